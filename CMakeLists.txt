@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.25)
+project(onnxrun VERSION 1.0.0 LANGUAGES CXX)
+
+option(ONNXRUN_TESTS "Build the unit tests" ON)
+option(ONNXRUN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(cmake/Compiler.cmake)
+
+find_package(Threads REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX 1.22 CONFIG REQUIRED)
+find_package(dnnl CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(fmt 11 CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+
+include(cmake/Layers.cmake)
+add_layer(core LIBRARIES Threads::Threads)
+add_layer(memory USES core)
+add_layer(io USES core LIBRARIES ONNX::onnx protobuf::libprotobuf JPEG::JPEG PNG::PNG ZLIB::ZLIB ${ZIP_LIBRARY})
+add_layer(graph USES core io LIBRARIES ONNX::onnx protobuf::libprotobuf)
+add_layer(kernels USES core LIBRARIES DNNL::dnnl hwy::hwy)
+add_layer(ops USES core graph kernels)
+add_layer(rewrite USES core graph kernels ops)
+add_layer(runtime USES core memory graph kernels ops rewrite)
+
+add_subdirectory(apps/onnxrun)
+
+if(ONNXRUN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
