@@ -19,8 +19,8 @@ if(CCACHE)
                                   CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
-# ONNX's integers wrap around. A multiply-add is fused only where a kernel asks for one, so that results do
-# not depend on the optimiser's mood.
+# ONNX's integers wrap around. A multiply-add is fused only where a kernel asks for one, so that results are
+# the same from every compiler.
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -fwrapv -ffp-contract=off)
 add_link_options(-Wl,--as-needed)
 

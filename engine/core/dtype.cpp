@@ -69,6 +69,8 @@ DataType data_type_from_onnx(int64_t number) {
   return dtype;
 }
 
+void refuse_type(DataType dtype) { fail("the type {} is not supported here", dtype); }
+
 std::string_view name_of(DataType dtype) { return describe(dtype).name; }
 int64_t size_of(DataType dtype) { return (describe(dtype).bits + 7) / 8; }
 int64_t bits_of(DataType dtype) { return describe(dtype).bits; }

@@ -28,7 +28,6 @@ class Text {
 DataType data_type_from_onnx(int64_t number);
 
 std::string_view name_of(DataType dtype);  // "float32", "uint4": NumPy's and ml_dtypes' names
-inline std::string_view format_as(DataType dtype) { return name_of(dtype); }
 
 // Bytes for each element in memory. Narrow integers are held as int8_t or uint8_t, float4 as its bit pattern.
 int64_t size_of(DataType dtype);
@@ -56,6 +55,8 @@ inline constexpr DataType kDataTypeOf = std::is_same_v<T, float>      ? DataType
                                         : std::is_same_v<T, Text>     ? DataType::String
                                                                       : DataType::Undefined;
 
+[[noreturn]] void refuse_type(DataType dtype);
+
 template <class... Ts>
 struct Types {
   template <class... More>
@@ -67,7 +68,7 @@ struct Types {
   template <class Visitor>
   static void dispatch(DataType dtype, Visitor&& visit) {
     const bool found = ((dtype == kDataTypeOf<Ts> && (visit.template operator()<Ts>(), true)) || ...);
-    require(found, "the type {} is not supported here", dtype);
+    if (!found) refuse_type(dtype);
   }
 };
 
@@ -79,3 +80,6 @@ using Numbers = Integers::And<float, double>;
 using UnalignedFloat [[gnu::aligned(1)]] = float;
 
 }  // namespace onnxrun
+
+template <>
+struct fmt::formatter<onnxrun::DataType> : onnxrun::FormatterOf<onnxrun::DataType, onnxrun::name_of> {};

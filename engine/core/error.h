@@ -13,11 +13,18 @@ namespace onnxrun {
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
 
-// fmt::format, without the cost of its header.
-template <class... Args>
-std::string format(fmt::format_string<Args...> pattern, Args&&... args) {
+// fmt::format, without the cost of its header. An object, so that a call never finds std::format beside it.
+inline constexpr auto format = []<class... Args>(fmt::format_string<Args...> pattern, Args&&... args) {
   return format_arguments(pattern.str, fmt::make_format_args(args...));
-}
+};
+
+// A base for the fmt::formatter of a type that `describe` turns into text.
+template <class T, auto describe>
+struct FormatterOf : fmt::formatter<fmt::string_view> {
+  auto format(const T& value, fmt::format_context& context) const {
+    return formatter::format(describe(value), context);
+  }
+};
 
 [[noreturn]] void throw_error(Fault fault, fmt::string_view pattern, fmt::format_args arguments);
 

@@ -66,8 +66,4 @@ std::string to_string(const Ints& values);
 }  // namespace onnxrun
 
 template <>
-struct fmt::formatter<onnxrun::Ints> : formatter<string_view> {
-  auto format(const onnxrun::Ints& values, format_context& context) const {
-    return formatter<string_view>::format(onnxrun::to_string(values), context);
-  }
-};
+struct fmt::formatter<onnxrun::Ints> : onnxrun::FormatterOf<onnxrun::Ints, onnxrun::to_string> {};

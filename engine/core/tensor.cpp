@@ -9,7 +9,7 @@ struct SequenceStorage final : Storage {
 
 }  // namespace
 
-std::string format_as(const TensorType& type) {
+std::string describe_tensor(const TensorType& type) {
   if (type.kind == Kind::None) return "none";
   if (type.kind == Kind::Sequence) return format("sequence of {}", type.dtype);
   return format("{}{}", type.dtype, type.shape);

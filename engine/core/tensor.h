@@ -29,7 +29,15 @@ struct TensorType {
 };
 
 // "float32[1, 3, 224, 224]"
-std::string format_as(const TensorType& type);
+std::string describe_tensor(const TensorType& type);
+
+}  // namespace onnxrun
+
+template <>
+struct fmt::formatter<onnxrun::TensorType>
+    : onnxrun::FormatterOf<onnxrun::TensorType, onnxrun::describe_tensor> {};
+
+namespace onnxrun {
 
 class Tensor;
 using Tensors = std::vector<Tensor>;
