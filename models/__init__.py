@@ -1,0 +1,1 @@
+"""PyTorch definitions of the networks, and the commands around them."""

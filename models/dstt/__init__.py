@@ -1,0 +1,1 @@
+"""DSTT: fills the masked regions of a video."""

@@ -1,0 +1,1 @@
+"""SS-DCNet: counts the objects in a picture."""
