@@ -3,6 +3,7 @@
 import pickle
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,10 +25,19 @@ def seeded_weights(network: nn.Module, gain: float) -> dict[str, Tensor]:
     return weights
 
 
+def numpy_number_types() -> list[object]:
+    """What a training log saved beside the weights may need, under the names of NumPy 1 and 2."""
+    builders: list[Any] = [np.float64(0).__reduce__()[0], np.empty(0).__reduce__()[0]]
+    old_names = [(builder, f"numpy.core.multiarray.{builder.__name__}") for builder in builders]
+    dtypes = [type(np.dtype(name)) for name in ("float32", "float64", "int32", "int64")]
+    return [*builders, *old_names, *dtypes, np.dtype, np.ndarray]
+
+
 def read_checkpoint(path: Path, entry: str) -> dict[str, Tensor]:
     """The weights under `entry`, or the whole file's if it holds nothing else. Runs no code from the file."""
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals(numpy_number_types()):
+            content = torch.load(path, map_location="cpu", weights_only=True)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError) as error:

@@ -13,7 +13,8 @@ MASK_GROWTH = 4
 
 
 def read_hole(mask: Path, size: tuple[int, int]) -> np.ndarray:
-    hole = np.asarray(read_picture(mask, size).resize((WIDTH, HEIGHT), Image.Resampling.NEAREST)).any(axis=2)
+    small = read_picture(mask, size).resize((WIDTH, HEIGHT), Image.Resampling.NEAREST)
+    hole = np.asarray(small).max(axis=2) > 0
     for _ in range(MASK_GROWTH):
         padded = np.pad(hole, 1)
         hole = hole | padded[:-2, 1:-1] | padded[2:, 1:-1] | padded[1:-1, :-2] | padded[1:-1, 2:]

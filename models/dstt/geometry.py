@@ -24,8 +24,8 @@ class Region:
     """The rectangle of tokens around a hole."""
 
     def __init__(self, hole: np.ndarray) -> None:
-        self.rows = tokens_around(hole.any(axis=1))
-        self.columns = tokens_around(hole.any(axis=0))
+        self.rows = tokens_around(hole.max(axis=1))
+        self.columns = tokens_around(hole.max(axis=0))
 
     def pixels_of(self, planes: np.ndarray) -> np.ndarray:
         return self._cut(planes, PIXELS_PER_TOKEN)

@@ -67,7 +67,7 @@ def random_crop(rng: np.random.Generator, slide: Slide) -> tuple[np.ndarray, np.
     centres = slide.centres - (top, left)
     if rng.random() < 0.5:
         pixels, centres = pixels.transpose(1, 0, 2), centres[:, ::-1]
-    for axis in np.flatnonzero(rng.random(2) < 0.5):
+    for axis in np.flatnonzero(rng.random(2) < 0.5).tolist():
         pixels, centres = np.flip(pixels, axis), np.where(np.arange(2) == axis, CROP - centres, centres)
     # Some crops end early, as a picture does that is padded to a multiple of 64.
     height, width = np.where(rng.random(2) < 0.15, rng.integers(CROP // 2, CROP, 2), CROP)
