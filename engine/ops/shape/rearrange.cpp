@@ -1,0 +1,103 @@
+#include "ops/shape/rearrange.h"
+
+#include "kernels/strided_copy.h"
+
+namespace onnxrun {
+namespace {
+
+bool is_dense(const Shape& shape, const Ints& strides) {
+  const Ints dense = strides_of(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1 && strides[axis] != dense[axis]) return false;
+  }
+  return true;
+}
+
+Tensor read_strided(const Tensor& tensor, const Shape& shape, const Ints& strides, int64_t offset) {
+  if (element_count(shape) == 0) return Tensor::zeros(tensor.dtype(), shape);
+  const int64_t size = size_of(tensor.dtype());
+  const std::byte* first = tensor.data() + offset * size;
+  if (is_dense(shape, strides)) return {{tensor.dtype(), shape}, first, tensor.storage()};
+  Tensor result = Tensor::uninitialized(tensor.dtype(), shape);
+  kernels::StridedCopy(shape, strides, size)(first, result.mutable_data());
+  return result;
+}
+
+}  // namespace
+
+void read_strided(OpContext& op, std::string name, const Shape& shape, const Ints& strides, int64_t offset) {
+  if (element_count(shape) == 0) return op.view(shape);
+  const int64_t size = size_of(op.dtype(0));
+  if (is_dense(shape, strides)) return op.view(shape, offset * size);
+  op.output(op.dtype(0), shape);
+  op.reads_unaligned(0);
+  op.run(std::move(name), [copy = kernels::StridedCopy(shape, strides, size),
+                           first = offset * size](const Buffers& io) { copy(io.in(0) + first, io.out()); });
+}
+
+TensorType concatenated_type(const std::vector<TensorType>& parts, int64_t axis) {
+  TensorType joined = parts[0];
+  for (size_t index = 1; index < parts.size(); ++index) {
+    const TensorType& part = parts[index];
+    require(part.dtype == joined.dtype && part.rank() == joined.rank() &&
+                without_axis(part.shape, axis) == without_axis(joined.shape, axis),
+            "part {} is {}, which cannot be joined to {} along axis {}", index, part, parts[0], axis);
+    joined.shape[axis] = checked_add(joined.shape[axis], part.shape[axis]);
+  }
+  element_count(joined.shape);
+  return joined;
+}
+
+kernels::Concatenation concatenation(const std::vector<TensorType>& parts, int64_t axis) {
+  Ints widths;
+  for (const TensorType& part : parts) {
+    widths.push_back(element_count(part.shape, axis, part.rank()) * size_of(part.dtype));
+  }
+  return {element_count(parts[0].shape, 0, axis), widths};
+}
+
+std::vector<Range> split_ranges(const Ints& sizes, int64_t length) {
+  std::vector<Range> ranges;
+  int64_t end = 0;
+  for (const int64_t size : sizes) {
+    require(size >= 0, "the sizes of the parts, {}, may not be negative", sizes);
+    ranges.push_back({end, checked_add(end, size)});
+    end += size;
+  }
+  require(end == length, "the sizes of the parts, {}, do not add up to the axis's {}", sizes, length);
+  return ranges;
+}
+
+Tensor slice_along(const Tensor& tensor, int64_t axis, Range range) {
+  Shape shape = tensor.shape();
+  const Ints strides = strides_of(shape);
+  shape[axis] = range.size();
+  return read_strided(tensor, shape, strides, range.begin * strides[axis]);
+}
+
+Tensor subtensor(const Tensor& tensor, int64_t index) {
+  return slice_along(tensor, 0, {index, index + 1}).reshaped(without_axis(tensor.shape(), 0));
+}
+
+Tensor move_axis(const Tensor& tensor, int64_t from, int64_t to) {
+  const Ints order = with_axis(without_axis(iota(tensor.rank()), from), to, from);
+  return read_strided(tensor, permute(tensor.shape(), order), permute(strides_of(tensor.shape()), order), 0);
+}
+
+Shape with_axis(Shape shape, int64_t axis, int64_t size) {
+  shape.insert(shape.begin() + axis, size);
+  return shape;
+}
+
+Shape without_axis(Shape shape, int64_t axis) {
+  shape.erase(shape.begin() + axis);
+  return shape;
+}
+
+void check_memory(std::string_view what, int64_t bytes, size_t limit) {
+  if (limit == 0 || static_cast<size_t>(bytes) <= limit) return;
+  fail(Fault::Run, "{} would take {}, but the memory limit is {}", what, format_bytes(bytes),
+       format_bytes(limit));
+}
+
+}  // namespace onnxrun
