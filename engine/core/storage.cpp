@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "core/block_count.h"
 #include "core/error.h"
 #include "core/machine.h"
 
@@ -20,6 +21,8 @@ constexpr size_t kSmallestMapping = SIZE_MAX;  // AddressSanitizer guards the he
 #else
 constexpr size_t kSmallestMapping = size_t{128} << 10;
 #endif
+
+thread_local int64_t net_bytes = 0;
 
 size_t padding_to(size_t multiple, size_t size) { return (multiple - size % multiple) % multiple; }
 
@@ -52,15 +55,19 @@ Block::Block(size_t size) : size_(size) {
     data_ = size >= kSmallestMapping ? map_pages(size) : allocate_on_heap(size);
   }
   if (data_ == nullptr) fail(Fault::Run, "out of memory: cannot allocate {}", format_bytes(size));
+  net_bytes += size;
 }
 
 Block::~Block() {
+  net_bytes -= size_;
   if (size_ >= kSmallestMapping) {
     munmap(data_, size_);
   } else {
     std::free(data_);
   }
 }
+
+int64_t net_block_bytes() { return net_bytes; }
 
 std::string format_bytes(size_t bytes) {
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

@@ -1,0 +1,160 @@
+#include "memory/planner.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <optional>
+
+#include "core/shape.h"
+#include "core/storage.h"
+
+namespace onnxrun {
+namespace {
+
+#ifdef ONNXRUN_CHECKED
+constexpr size_t kGuardBytes = kAlignment;  // poisoned, so that an overrun into a neighbour is seen
+#else
+constexpr size_t kGuardBytes = 0;
+#endif
+
+using Order = std::vector<int32_t>;
+
+Order order_by(std::span<const Lifetime> buffers, auto key) {
+  Order order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int32_t index) { return key(buffers[index]); });
+  return order;
+}
+
+// For each buffer, those that are alive with it; nothing if there are so many pairs that time would be
+// quadratic.
+std::optional<std::vector<Order>> find_conflicts(std::span<const Lifetime> buffers, const Order& by_start) {
+  int64_t budget = 2'000'000 + 16 * std::ssize(buffers);
+  std::vector<Order> conflicts(buffers.size());
+  Order alive;
+  for (const int32_t index : by_start) {
+    std::erase_if(alive, [&](int32_t other) { return buffers[other].last < buffers[index].first; });
+    budget -= std::ssize(alive);
+    if (budget < 0) return std::nullopt;
+    for (const int32_t other : alive) conflicts[other].push_back(index);
+    conflicts[index] = alive;
+    alive.push_back(index);
+  }
+  return conflicts;
+}
+
+// Puts each buffer in turn into the tightest gap among its conflicts, or else above them.
+ArenaLayout place_best_fit(std::span<const Lifetime> buffers, const std::vector<Order>& conflicts,
+                           const Order& order) {
+  constexpr size_t kUnplaced = SIZE_MAX;
+  ArenaLayout layout{std::vector(buffers.size(), kUnplaced)};
+  std::vector<std::pair<size_t, size_t>> taken;
+  for (const int32_t index : order) {
+    taken.clear();
+    for (const int32_t other : conflicts[index]) {
+      const size_t offset = layout.offsets[other];
+      if (offset != kUnplaced) taken.emplace_back(offset, offset + buffers[other].bytes);
+    }
+    std::ranges::sort(taken);
+
+    size_t top = 0;
+    size_t best = kUnplaced;
+    size_t best_gap = SIZE_MAX;
+    for (const auto& [begin, end] : taken) {
+      if (begin >= top + buffers[index].bytes && begin - top < best_gap) {
+        best = top;
+        best_gap = begin - top;
+      }
+      top = std::max(top, end);
+    }
+    layout.offsets[index] = std::min(best, top);
+    layout.arena_bytes = std::max(layout.arena_bytes, layout.offsets[index] + buffers[index].bytes);
+  }
+  return layout;
+}
+
+// Greedy by size is usually at the bound. Where it is not, the buffers that stick out go earlier in the next
+// try.
+ArenaLayout place_by_size(std::span<const Lifetime> buffers, const std::vector<Order>& conflicts,
+                          size_t bound) {
+  int64_t work = 1;
+  for (const Order& list : conflicts) work += 1 + std::ssize(list);
+  const int64_t tries = std::min<int64_t>(200, 1'000'000 / work);
+
+  std::vector<double> priority;
+  for (const Lifetime& buffer : buffers) priority.push_back(static_cast<double>(buffer.bytes));
+  Order order = order_by(buffers, [](const Lifetime& buffer) { return ~buffer.bytes; });
+  ArenaLayout best = place_best_fit(buffers, conflicts, order);
+  ArenaLayout latest = best;
+  const size_t good_enough = bound + bound / 100;
+  for (int64_t attempt = 0; attempt < tries && best.arena_bytes > good_enough; ++attempt) {
+    for (const int32_t index : order) {
+      if (latest.offsets[index] + buffers[index].bytes > good_enough) priority[index] *= 1.5;
+    }
+    std::ranges::stable_sort(order, std::greater{}, [&](int32_t index) { return priority[index]; });
+    latest = place_best_fit(buffers, conflicts, order);
+    if (latest.arena_bytes < best.arena_bytes) best = latest;
+  }
+  return best;
+}
+
+// For graphs with thousands of values alive at once: a dead buffer's place goes to the next one that fits in
+// it.
+ArenaLayout place_in_time_order(std::span<const Lifetime> buffers, const Order& by_start) {
+  ArenaLayout layout{std::vector<size_t>(buffers.size())};
+  std::multimap<size_t, size_t> free_by_size;
+  std::multimap<int32_t, std::pair<size_t, size_t>> taken_until;
+  for (const int32_t index : by_start) {
+    const Lifetime& buffer = buffers[index];
+    for (; !taken_until.empty() && taken_until.begin()->first < buffer.first;
+         taken_until.erase(taken_until.begin())) {
+      free_by_size.insert(taken_until.begin()->second);
+    }
+    std::pair place{buffer.bytes, layout.arena_bytes};
+    if (const auto found = free_by_size.lower_bound(buffer.bytes); found != free_by_size.end()) {
+      place = *found;
+      free_by_size.erase(found);
+    } else {
+      layout.arena_bytes += buffer.bytes;
+    }
+    layout.offsets[index] = place.second;
+    taken_until.emplace(buffer.last, place);
+  }
+  return layout;
+}
+
+}  // namespace
+
+size_t live_peak(std::span<const Lifetime> buffers) {
+  std::vector<std::pair<int32_t, int64_t>> changes;
+  for (const Lifetime& buffer : buffers) {
+    changes.emplace_back(buffer.first, buffer.bytes);
+    changes.emplace_back(buffer.last + 1, -static_cast<int64_t>(buffer.bytes));
+  }
+  std::ranges::sort(changes);
+  int64_t live = 0;
+  int64_t peak = 0;
+  for (const auto& [step, change] : changes) {
+    live = checked_add(live, change);
+    peak = std::max(peak, live);
+  }
+  return peak;
+}
+
+ArenaLayout plan_arena(std::span<const Lifetime> buffers) {
+  std::vector<Lifetime> padded(buffers.begin(), buffers.end());
+  int64_t total = 0;
+  for (Lifetime& buffer : padded) {
+    buffer.bytes = round_up(buffer.bytes, kAlignment) + kGuardBytes;
+    total = checked_add(total, buffer.bytes);  // so that no offset can overflow
+  }
+  const size_t bound = live_peak(padded);
+  const Order by_start = order_by(padded, [](const Lifetime& buffer) { return buffer.first; });
+  const auto conflicts = find_conflicts(padded, by_start);
+  ArenaLayout layout =
+      conflicts ? place_by_size(padded, *conflicts, bound) : place_in_time_order(padded, by_start);
+  layout.live_peak_bytes = bound;
+  return layout;
+}
+
+}  // namespace onnxrun
