@@ -31,6 +31,7 @@ add_layer(rewrite USES core graph kernels ops)
 add_layer(runtime USES core memory graph kernels ops rewrite)
 
 add_subdirectory(apps/onnxrun)
+include(cmake/Install.cmake)
 
 if(ONNXRUN_TESTS)
   enable_testing()

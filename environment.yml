@@ -9,7 +9,7 @@ dependencies:
   - ninja
   - ccache
   - mold
-  - onednn=3.13=threadpool* # runs on our own thread pool
+  - onednn=3.13.*=threadpool* # runs on our own thread pool
   - libonnx=1.22
   - libprotobuf
   - libhwy

@@ -1,6 +1,7 @@
-# The C++ linters. The Python ones are in requirements.txt.
+# The linters for C++ and shell. The Python ones are in requirements.txt.
 name: onnxrun-lint
 channels:
   - conda-forge
 dependencies:
   - clang-tools=22
+  - shellcheck

@@ -1,0 +1,52 @@
+# The shared library, and what `cmake --install` puts where. The result can be moved as a whole: libraries that are
+# not the system's are copied to lib/onnxrun, and found by relative paths.
+
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed")
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
+file(CONFIGURE OUTPUT library.cpp CONTENT "") # all of the code comes from the layers
+add_library(onnxrun_library SHARED ${PROJECT_BINARY_DIR}/library.cpp)
+add_library(onnxrun::onnxrun ALIAS onnxrun_library)
+target_link_libraries(onnxrun_library PRIVATE onnxrun_engine)
+target_link_options(onnxrun_library PRIVATE LINKER:--version-script=${exports})
+target_compile_features(onnxrun_library INTERFACE cxx_std_17)
+target_include_directories(onnxrun_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(onnxrun_library PROPERTIES OUTPUT_NAME onnxrun EXPORT_NAME onnxrun LINK_DEPENDS ${exports}
+                                                 VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+if(NOT TARGET onnxrun_program)
+  return()
+endif()
+
+set(bundle ${CMAKE_INSTALL_LIBDIR}/onnxrun)
+install(TARGETS onnxrun_program RUNTIME_DEPENDENCY_SET dependencies)
+install(TARGETS onnxrun_library EXPORT onnxrunTargets RUNTIME_DEPENDENCY_SET dependencies
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${bundle}
+        PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so"
+        POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")
+
+# conda's compiler adds its own folder to every search path, and INSTALL_RPATH alone would leave that in.
+function(search_only_the_bundle target folder)
+  file(RELATIVE_PATH relative ${CMAKE_INSTALL_FULL_${folder}} ${CMAKE_INSTALL_FULL_LIBDIR}/onnxrun)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${relative})
+  install(CODE "set(binary \"${CMAKE_INSTALL_${folder}}/$<TARGET_FILE_NAME:${target}>\")
+                cmake_path(ABSOLUTE_PATH binary BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+                file(RPATH_SET FILE \"\$ENV{DESTDIR}\${binary}\" NEW_RPATH \"$ORIGIN/${relative}\")")
+endfunction()
+search_only_the_bundle(onnxrun_program BINDIR)
+search_only_the_bundle(onnxrun_library LIBDIR)
+
+install(FILES include/onnxrun.h TYPE INCLUDE)
+install(FILES LICENSE README.md TYPE DOC)
+install(FILES docs/onnxrun.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES apps/onnxrun/completions/onnxrun.bash RENAME onnxrun
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES apps/onnxrun/completions/_onnxrun DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/onnxrun)
+write_basic_package_version_file(onnxrunConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(EXPORT onnxrunTargets NAMESPACE onnxrun:: DESTINATION ${package})
+install(FILES cmake/onnxrunConfig.cmake ${PROJECT_BINARY_DIR}/onnxrunConfigVersion.cmake DESTINATION ${package})
