@@ -1,0 +1,50 @@
+// One loop body for both the whole vectors of a row of floats and its tail.
+#if defined(ONNXRUN_KERNELS_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ONNXRUN_KERNELS_LANES_INL_H
+#undef ONNXRUN_KERNELS_LANES_INL_H
+#else
+#define ONNXRUN_KERNELS_LANES_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include "kernels/lanes.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxrun::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using FloatTag = hn::CappedTag<float, kMostLanes>;
+using FloatVector = hn::Vec<FloatTag>;
+
+struct WholeVector {
+  static HWY_INLINE FloatVector load(const float* from) { return hn::LoadU(FloatTag(), from); }
+  static HWY_INLINE FloatVector load_or(FloatVector /*rest*/, const float* from) { return load(from); }
+  static HWY_INLINE void store(FloatVector value, float* to) { hn::StoreU(value, FloatTag(), to); }
+};
+
+// The other lanes load as zero, or as those of `rest`.
+struct FirstLanes {
+  size_t count;
+
+  HWY_INLINE FloatVector load(const float* from) const { return hn::LoadN(FloatTag(), from, count); }
+  HWY_INLINE FloatVector load_or(FloatVector rest, const float* from) const {
+    return hn::LoadNOr(rest, FloatTag(), from, count);
+  }
+  HWY_INLINE void store(FloatVector value, float* to) const { hn::StoreN(value, FloatTag(), to, count); }
+};
+
+// Calls `body(offset, part)` for each vector of a row, `part` being one of the two above.
+template <class Body>
+HWY_INLINE __attribute__((flatten)) void for_each_vector(int64_t size, const Body& body) {
+  const auto lanes = static_cast<int64_t>(hn::Lanes(FloatTag()));
+  int64_t offset = 0;
+  for (; offset + lanes <= size; offset += lanes) body(offset, WholeVector());
+  if (offset < size) body(offset, FirstLanes{static_cast<size_t>(size - offset)});
+}
+
+}  // namespace onnxrun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
