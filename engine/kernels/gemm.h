@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "core/dtype.h"
 #include "kernels/activation.h"
@@ -50,5 +51,9 @@ void gemm(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b,
 PackedMatrix parallel_pack_matrix(const MatrixView& b, float* memory);
 void parallel_gemm(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b,
                    const GemmOutput& c);
+
+// Several products of the same A, in one parallel loop.
+void parallel_gemm(int64_t rows, const float* a, int64_t a_stride, std::span<const PackedMatrix> b,
+                   std::span<const GemmOutput> c);
 
 }  // namespace onnxrun::kernels

@@ -1,0 +1,199 @@
+// Conv and ConvTranspose as models write them, and the channels-last forms that rewrites turn them into.
+#include "ops/window/conv.h"
+
+#include "core/log.h"
+#include "kernels/conv.h"
+#include "ops/activation.h"
+#include "ops/window/window.h"
+
+namespace onnxrun {
+namespace {
+
+using kernels::Convolution;
+
+enum Input : size_t { kImage, kWeights, kBias, kResidual };
+
+struct Form {
+  bool transposed = false;
+  bool fused = false;  // channels-last, with an activation
+};
+
+Window read_window(OpContext& op) {
+  require(op.rank(kImage) >= 3 && op.rank(kWeights) == op.rank(kImage),
+          "the input and the weights must have the same number of dimensions, at least 3, but are {} and {}",
+          op.shape(kImage), op.shape(kWeights));
+  require(!op.has_attribute("ceil_mode"), "a convolution has no attribute \"ceil_mode\"");
+  return {op, spatial_shape(op.shape(kWeights))};
+}
+
+void read_channels(OpContext& op, int64_t channels, Convolution& conv) {
+  const Shape& weights = op.shape(kWeights);
+  conv.groups = op.attribute<int64_t>("group", 1);
+  require(conv.groups >= 1 && weights[0] % conv.groups == 0,
+          "group is {}, but must be a positive divisor of the first dimension of the weights, {}",
+          conv.groups, weights);
+  conv.outputs = weights[0] / conv.groups;
+  conv.inputs = weights[1];
+  if (conv.transposed) std::swap(conv.inputs, conv.outputs);
+  const int64_t wanted = checked_mul(conv.groups, conv.inputs);
+  require(channels == wanted, "the input has {} channels, but weights of {} with group={} need {}", channels,
+          weights, conv.groups, wanted);
+}
+
+void check_bias(OpContext& op, int64_t channels) {
+  if (!op.has_input(kBias)) return;
+  require(op.rank(kBias) == 1 && op.count(kBias) >= channels,
+          "the bias has the shape {}, but must have a value for each of the {} output channels",
+          op.shape(kBias), channels);
+  if (op.count(kBias) > channels) {
+    log(Severity::Warning, format("{}: the bias has {} values for {} output channels; the rest are ignored",
+                                  describe(op.node()), op.count(kBias), channels));
+  }
+}
+
+// Checks the node and states its output.
+Convolution read_convolution(OpContext& op, const Window& window, Form form) {
+  const DataType dtype = op.common_dtype();
+  if (form.fused ? dtype != DataType::Float32 : !Floats::has(dtype)) refuse_type(dtype);
+  const Shape& input = op.shape(kImage);
+  const Shape spatial = spatial_shape(input, form.fused);
+  Convolution conv{.batch = input[0], .transposed = form.transposed};
+  read_channels(op, form.fused ? input.back() : input[1], conv);
+  const int64_t channels = checked_mul(conv.groups, conv.outputs);
+  check_bias(op, channels);
+
+  if (form.transposed) {
+    Shape wanted = op.attribute("output_shape", Ints{});
+    if (wanted.size() == input.size()) wanted = spatial_shape(wanted);  // as early exporters wrote it
+    conv.window = window.transposed(spatial, op.attribute("output_padding", Ints{}), wanted);
+  } else {
+    conv.window = window.over(spatial);
+  }
+  Shape result = form.transposed ? conv.window.image_shape() : conv.window.windows_shape();
+
+  if (form.fused) {
+    require(spatial.size() <= 3, "a fused convolution has at most 3 spatial dimensions");
+    conv.activation = read_activation(op);
+    conv.max_pool = !form.transposed && op.flag("max_pool");
+  }
+  if (conv.max_pool) {
+    require(kernels::winograd_applies(conv) && !op.has_input(kResidual), "this convolution cannot pool");
+    for (int64_t& size : result) size /= 2;
+  }
+  result = image_shape(conv.batch, channels, result, form.fused);
+  if (op.has_input(kResidual)) {
+    require(op.shape(kResidual) == result, "the residual is {}, but the result is {}", op.shape(kResidual),
+            result);
+  }
+  op.output(dtype, std::move(result));
+  op.flops(conv.flops());
+  return conv;
+}
+
+template <class T>
+kernels::ConvData<T> data_of(const Buffers& io, const T* weights) {
+  return {io.in<T>(kImage), weights, io.in<T>(kBias), io.in<T>(kResidual), io.out<T>(), io.scratch};
+}
+
+// Without `packed`, the plan reads the weights as the model has them.
+void run_plan(OpContext& op, kernels::ConvPlan plan, std::shared_ptr<const Block> packed = nullptr) {
+  op.scratch(plan.scratch_bytes);
+  op.run(std::move(plan.name), [run = std::move(plan.run), packed = std::move(packed)](const Buffers& io) {
+    run(data_of(io, packed ? reinterpret_cast<const float*>(packed->data()) : io.in<float>(kWeights)));
+  });
+}
+
+std::shared_ptr<const Block> pack_weights(OpContext& op, const Convolution& conv, std::string_view form,
+                                          int64_t floats,
+                                          void (*pack)(const Convolution&, const UnalignedFloat*, float*)) {
+  return *op.packed<std::shared_ptr<const Block>>(
+      kWeights, format("{} {} in {} groups", form, op.shape(kWeights), conv.groups),
+      [&](const Tensor& weights) {
+        const auto block = std::make_shared<const Block>(floats * sizeof(float));
+        pack(conv, reinterpret_cast<const UnalignedFloat*>(weights.data()),
+             reinterpret_cast<float*>(block->data()));
+        return block;
+      });
+}
+
+template <bool kTransposed>
+void plain_conv(OpContext& op) {
+  const Convolution conv = read_convolution(op, read_window(op), {.transposed = kTransposed});
+  if (op.shapes_only()) return;
+  if (op.dtype(kImage) == DataType::Float32) {
+    if (auto plan = kernels::plan_onednn_conv(conv, op.has_input(kBias)))
+      return run_plan(op, std::move(*plan));
+  }
+  op.run<Floats>(op.dtype(kImage), "plain_conv", [conv]<class T>(const Buffers& io) {
+    kernels::convolve_plainly(conv, data_of(io, io.in<T>(kWeights)));
+  });
+}
+
+bool prefers_winograd(const Convolution& conv, const Options& options) {
+  return options.optimize == Optimize::Full && kernels::winograd_pays(conv);
+}
+
+void fused_conv(OpContext& op) {
+  const Window window = read_window(op);
+  const Convolution conv = read_convolution(op, window, {.fused = true});
+  std::vector<size_t> like_output;
+  if (op.has_input(kResidual)) {
+    like_output.push_back(kResidual);
+    if (op.node().inputs[kResidual] != op.node().inputs[kImage]) op.in_place(kResidual);
+  }
+  op.divisible(window.divider(conv.window, like_output, conv.max_pool ? 2 : 1));
+  if (op.shapes_only()) return;
+
+  if (kernels::is_depthwise(conv)) {
+    return run_plan(op, kernels::plan_depthwise_conv(conv),
+                    pack_weights(op, conv, "depthwise", op.count(kWeights), kernels::pack_depthwise_weights));
+  }
+  const bool winograd = conv.max_pool || prefers_winograd(conv, op.options());
+  run_plan(op, winograd ? kernels::plan_winograd_conv(conv) : kernels::plan_gemm_conv(conv),
+           pack_weights(op, conv, "filters", kernels::packed_conv_floats(conv), kernels::pack_conv_weights));
+}
+
+void fused_conv_transpose(OpContext& op) {
+  const Convolution conv = read_convolution(op, read_window(op), {.transposed = true, .fused = true});
+  op.divisible_along({0}, {kImage});
+  if (op.shapes_only()) return;
+  run_plan(op, kernels::plan_transposed_conv(conv),
+           pack_weights(op, conv, "taps", kernels::packed_transposed_conv_floats(conv),
+                        kernels::pack_transposed_conv_weights));
+}
+
+// Enough of a host to read a node's attributes and shapes.
+class OptionsHost final : public Host {
+ public:
+  explicit OptionsHost(const Options& options) : options_(options) {}
+
+  const Options& options() const override { return options_; }
+  std::shared_ptr<const void> pack(const Tensor&, const std::string&,
+                                   const std::function<std::shared_ptr<const void>()>& make) override {
+    return make();
+  }
+  Evaluator compile(Graph) override { return {}; }
+
+ private:
+  const Options& options_;
+};
+
+const OperatorRows kRows{
+    {"Conv", 1, 3, plain_conv<false>, WidensHalves},
+    {"ConvTranspose", 1, 3, plain_conv<true>, WidensHalves},
+    {"FusedConv", 1, 4, fused_conv, Internal},
+    {"FusedConvTranspose", 1, 3, fused_conv_transpose, Internal},
+};
+
+}  // namespace
+
+bool should_fuse_max_pool(const Graph& graph, const Node& fused_conv, const Options& options) {
+  OptionsHost host(options);
+  OpContext op(graph, fused_conv, host, true);
+  Convolution conv = read_convolution(op, read_window(op), {.fused = true});
+  if (conv.max_pool || op.has_input(kResidual)) return false;
+  conv.max_pool = true;
+  return prefers_winograd(conv, options);
+}
+
+}  // namespace onnxrun
