@@ -3,6 +3,7 @@ project(onnxrun VERSION 1.0.0 LANGUAGES CXX)
 
 option(ONNXRUN_TESTS "Build the unit tests" ON)
 option(ONNXRUN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ONNXRUN_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 
 include(cmake/Compiler.cmake)
 

@@ -34,3 +34,7 @@ if(ONNXRUN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
+
+if(ONNXRUN_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

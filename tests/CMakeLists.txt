@@ -17,3 +17,8 @@ foreach(folder core memory io graph kernels ops rewrite runtime)
     add_test(NAME ${folder} COMMAND ${folder}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
+
+add_executable(example ../examples/count.cpp)
+target_link_libraries(example PRIVATE onnxrun::onnxrun)
+
+add_subdirectory(fuzz)
