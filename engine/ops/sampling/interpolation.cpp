@@ -1,5 +1,7 @@
 #include "ops/sampling/interpolation.h"
 
+#include <cmath>
+
 #include "ops/expansion.h"
 
 namespace onnxrun {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/limits.h"
-#include "ops/sampling/interpolation.h"
+#include "kernels/cubic.h"
 
 namespace onnxrun {
 
@@ -112,7 +112,7 @@ Range ResizeAxis::weigh(double coordinate, double* weights) const {
     if (method.exclude_outside && source != position) continue;
     const double distance = std::abs(static_cast<double>(position) - coordinate) / stretch();
     const double weight =
-        method.filter == Filter::Cubic ? cubic_weight(distance, method.cubic_a) : 1 - distance;
+        method.filter == Filter::Cubic ? kernels::cubic_weight(distance, method.cubic_a) : 1 - distance;
     weights[source - sources.begin] += weight;
     total += weight;
   }

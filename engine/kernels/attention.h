@@ -1,0 +1,35 @@
+// Softmax(scale * Q K + mask) V in float32, on all threads, without the whole matrix of scores.
+#pragma once
+
+#include <cstddef>
+
+#include "core/shape.h"
+
+namespace onnxrun::kernels {
+
+// Q is [heads..., queries, depth], K is [heads..., depth, keys] and V is [heads..., keys, value_depth]. Each
+// has a stride in floats for each of those axes, which is 0 where it is broadcast. Rows of Q and of the
+// output are contiguous, K and V are contiguous one way or the other, and the mask's rows are contiguous or
+// broadcast.
+struct Attention {
+  Shape heads;
+  int64_t queries = 0;
+  int64_t keys = 0;
+  int64_t depth = 0;
+  int64_t value_depth = 0;
+  Ints q_strides;
+  Ints k_strides;
+  Ints v_strides;
+  Ints mask_strides;
+  Ints output_strides;
+  float scale = 1;
+  bool zero_masked_rows = false;  // a row whose scores are all -infinity gives zeros rather than NaN
+};
+
+size_t scratch_bytes(const Attention& problem);
+
+// `mask` may be null.
+void attend(const Attention& problem, const float* q, const float* k, const float* v, const float* mask,
+            float* output, std::byte* scratch);
+
+}  // namespace onnxrun::kernels
