@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t kTileBytes = 16'384;  // a tile's source and target fit in the first-level cache together
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kPage = 4096;
 constexpr int64_t kBytesPerUnitOfWork = 8;
 
 void fill_serially(const std::byte* value, int64_t element_size, std::byte* target, int64_t count) {
@@ -85,8 +86,10 @@ void StridedCopy::choose_tiles() {
   rows_ = transposes ? take(densest) : take_innermost();
 
   const int64_t tile_items = std::max<int64_t>(kTileBytes / item_size_, 1);
-  const int64_t side = std::max<int64_t>(4 * kCacheLine / item_size_, 4);
-  const int64_t least_rows = transposes ? std::min(rows_.size, side) : 1;
+  // Source rows that lie whole pages apart compete for the same cache sets, so a tile takes fewer of them.
+  const int64_t lines = columns_.source_step % kPage == 0 ? 1 : 4;
+  const int64_t side = std::max<int64_t>(lines * kCacheLine / item_size_, 4);
+  const int64_t least_rows = transposes ? std::min(rows_.size, std::max<int64_t>(tile_items / side, 4)) : 1;
   tile_columns_ = std::min(columns_.size, round_up(ceil_div(tile_items, least_rows), side));
   tile_rows_ = std::clamp(tile_items / tile_columns_, least_rows, rows_.size);
 
