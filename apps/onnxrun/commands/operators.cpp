@@ -1,0 +1,36 @@
+// onnxrun operators: prints docs/operators.md.
+#include "core/error.h"
+#include "graph/graph.h"
+#include "ops/table.h"
+#include "shell/command.h"
+#include "shell/console.h"
+
+namespace onnxrun::cli {
+namespace {
+
+class Operators final : public Command {
+ public:
+  Usage usage() override { return {{}, "  onnxrun operators > docs/operators.md\n"}; }
+
+  int execute() override {
+    const std::vector<Operator> operators = public_operators();
+    std::string page = format(R"(# Operators
+
+onnxrun runs these {} operators, each from the opset shown up to opset {}. `onnxrun inspect MODEL` lists
+whatever a model uses beyond them. This page is printed by `onnxrun operators`.
+
+| Operator | Since | Note |
+| --- | --- | --- |
+)",
+                              operators.size(), kLatestOpset);
+    for (const Operator& op : operators) page += format("| {} | {} | {} |\n", op.name, op.since, op.note);
+    print(page);
+    return 0;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> operators_command() { return std::make_unique<Operators>(); }
+
+}  // namespace onnxrun::cli
