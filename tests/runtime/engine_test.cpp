@@ -1,0 +1,131 @@
+#include "runtime/engine.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "core/block_count.h"
+#include "graph_builder.h"
+#include "support/samples.h"
+
+namespace onnxrun::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+GraphBuilder two_convolutions(int64_t height, int64_t channels = 16) {
+  GraphBuilder g;
+  ValueId x = g.input({1, 3, height, 64});
+  for (const int64_t width : {channels, channels, int64_t{1}}) {
+    x = g("Relu",
+          {g("Conv", {x, g.weights({width, g.shape(x)[1], 3, 3}, 0.1F)}, {{"pads", Ints{1, 1, 1, 1}}})});
+  }
+  g.output(x);
+  return g;
+}
+
+Tensor image(int64_t height) {
+  return Tensor::of({1, 3, height, 64}, random_floats(3 * height * 64, height));
+}
+
+TEST(Engine, ASecondRunAllocatesNoTensorMemory) {
+  const GraphBuilder g = two_convolutions(32);
+  Engine engine(options_for(Optimize::Full));
+  const GraphPtr graph = engine.simplify(g.graph());
+  const std::byte* first_result = engine.run(graph, g.inputs())[0].data();
+
+  const int64_t held = net_block_bytes();
+  const Tensors outputs =
+      engine.run(graph, g.inputs(), [&](auto&&...) { EXPECT_EQ(net_block_bytes(), held); });
+  EXPECT_EQ(outputs[0].data(), first_result);
+}
+
+TEST(Engine, PlansForOtherShapesShareTheWeights) {
+  GraphBuilder g;
+  g.output(g("MatMul", {g.input({64, 512}), g.weights({512, 512})}));
+  Engine engine(options_for(Optimize::Full));
+  const GraphPtr graph = engine.simplify(g.graph());
+  engine.run(graph, g.inputs());
+
+  const int64_t held = net_block_bytes();
+  for (int64_t rows = 20; rows < 64; ++rows)
+    engine.run(graph, {Tensor::zeros(DataType::Float32, {rows, 512})});
+  EXPECT_LT(net_block_bytes() - held, 512 * 512);
+}
+
+TEST(Engine, KeepsRecentPlansAndLetsOldOnesGo) {
+  GraphBuilder g;
+  g.output(g("Relu", {g.input({1})}));
+  Engine engine(options_for(Optimize::Full));
+  const GraphPtr graph = engine.simplify(g.graph());
+  const auto plan_for = [&](int64_t size) {
+    return engine.stage_for(graph, {Tensor::zeros(DataType::Float32, {size})});
+  };
+
+  const std::weak_ptr<const Stage> oldest = plan_for(1);
+  EXPECT_EQ(plan_for(1), oldest.lock());
+  for (int64_t size = 2; size < 1000; ++size) plan_for(size);
+  EXPECT_TRUE(oldest.expired());
+}
+
+TEST(Engine, AnInputThatDecidesAShapeIsPartOfThePlansKey) {
+  Graph source;
+  source.inputs = {source.add_value(), source.add_value()};
+  source.outputs = {source.add_node("Reshape", source.inputs)};
+  Engine engine(options_for(Optimize::Full));
+  const GraphPtr graph = engine.simplify(source);
+  for (const Shape& shape : {Shape{2, 3}, Shape{3, 2}, Shape{2, 3}}) {
+    EXPECT_EQ(engine.run(graph, {Tensor::zeros(DataType::Float32, {6}), Tensor::list(shape)})[0].shape(),
+              shape);
+  }
+}
+
+TEST(Engine, WhatFollowsAComputedShapeIsStillFused) {
+  Graph source;
+  source.inputs = {source.add_value(), source.add_value()};
+  const ValueId rows = source.add_node("Compress", source.inputs, {{"axis", int64_t{0}}});
+  const ValueId weights = source.add_constant(Tensor::of<float>({1, 2}, {2, -2}));
+  source.outputs = {source.add_node("Relu", {source.add_node("MatMul", {rows, weights})})};
+  Engine engine(options_for(Optimize::Full));
+
+  Strings ops;
+  const Tensors outputs =
+      engine.run(engine.simplify(source),
+                 {Tensor::of<float>({3, 1}, {1, 2, -3}), Tensor::list<bool>({true, false, true})},
+                 [&](const StepInfo& step, auto&&...) { ops.push_back(step.op); });
+  EXPECT_TRUE(outputs[0] == Tensor::of<float>({2, 2}, {2, 0, 0, 6}));
+  EXPECT_EQ(ops.back(), "Linear");
+}
+
+TEST(Engine, TilesMoreFinelyToFitTheMemoryLimitOrRefuses) {
+  const GraphBuilder g = two_convolutions(1024, 32);
+  const Outcome whole = run_checked(g, Optimize::Full);
+  const auto run_within = [&](size_t limit) {
+    Engine engine({.memory_limit = limit});
+    const GraphPtr graph = engine.simplify(g.graph());
+    return Outcome{engine.run(graph, g.inputs()), engine.stage_for(graph, g.inputs())->info()};
+  };
+  const Outcome banded = run_within(whole.plan.memory_bytes / 3);
+  EXPECT_LE(banded.plan.memory_bytes, whole.plan.memory_bytes / 3);
+  EXPECT_EQ(find_difference(banded.outputs, whole.outputs), "");
+  EXPECT_THAT([&] { run_within(500'000); }, ThrowsMessage<Error>(HasSubstr("the run needs")));
+}
+
+TEST(Runner, ServesSeveralThreadsWithTheSameBytes) {
+  Model model{.graph = two_convolutions(8).graph(), .inputs = {{"x"}}, .outputs = {{"y"}}};
+  const Runner runner(std::move(model), {.threads = 2});
+  const Runner reference(runner.model(), {.threads = 2});
+  std::vector<std::jthread> callers;
+  for (int64_t caller = 0; caller < 4; ++caller) {
+    callers.emplace_back([&, caller, expected = reference.run({{"x", image(24 + caller % 2)}})[0].tensor] {
+      for (int round = 0; round < 25; ++round) {
+        EXPECT_TRUE(runner.run({{"x", image(24 + caller % 2)}})[0].tensor == expected);
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace onnxrun::testing

@@ -1,0 +1,55 @@
+// Builds graphs in tests, knowing each value's shape as it goes, and runs them.
+#pragma once
+
+#include <random>
+
+#include "runtime/engine.h"
+
+namespace onnxrun::testing {
+
+Options options_for(Optimize level);
+
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(uint32_t seed = 0) : random_(seed) {}
+
+  // Both are filled from [-scale, scale).
+  ValueId input(const Shape& shape, float scale = 1);
+  ValueId weights(const Shape& shape, float scale = 1);
+
+  ValueId input(Tensor tensor);
+  ValueId constant(Tensor tensor) { return graph_.add_constant(std::move(tensor)); }
+  ValueId scalar(float value) { return constant(Tensor::scalar(value)); }
+  ValueId ints(const Ints& values) { return constant(Tensor::list(values)); }
+
+  // Throws, and adds nothing, if the operator refuses.
+  ValueId operator()(std::string op, ValueIds inputs, Attributes attributes = {}, int opset = 21);
+
+  Shape shape(ValueId id) const { return graph_.shape(id); }
+  int64_t rank(ValueId id) const { return graph_.type(id).rank(); }
+  void output(ValueId id) { graph_.outputs.push_back(id); }
+
+  const Graph& graph() const { return graph_; }
+  const Tensors& inputs() const { return inputs_; }
+  std::string listing() const;
+
+ private:
+  Tensor random_tensor(const Shape& shape, float scale);
+
+  std::mt19937 random_;
+  Graph graph_;
+  Tensors inputs_;
+};
+
+struct Outcome {
+  Tensors outputs;
+  PlanInfo plan;
+};
+
+// Runs the graph twice, and fails the test if the plan is unsound or the two runs differ in any bit.
+Outcome run_checked(const GraphBuilder& builder, Optimize level, size_t band_bytes = kUsualBandBytes);
+
+// Describes the first output that differs by more than rounding, or is empty.
+std::string find_difference(const Tensors& actual, const Tensors& expected);
+
+}  // namespace onnxrun::testing
