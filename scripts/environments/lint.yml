@@ -4,4 +4,5 @@ channels:
   - conda-forge
 dependencies:
   - clang-tools=22
+  - clang-22 # the built-in headers, which clang-tidy needs
   - shellcheck
