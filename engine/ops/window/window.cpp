@@ -136,7 +136,8 @@ Divider Window::divider(const WindowGeometry& geometry, std::vector<size_t> like
   Attributes explicit_padding{{"auto_pad", std::string("NOTSET")}};
   if (ceil_mode_ && auto_pad_ != AutoPad::NotSet) explicit_padding.set("ceil_mode", int64_t{0});
 
-  return [=, like_output = std::move(like_output)](int64_t axis, Range rows) -> std::optional<Band> {
+  return [=, ceil_mode = ceil_mode_, like_output = std::move(like_output)](
+             int64_t axis, Range rows) -> std::optional<Band> {
     if (axis > 1) return std::nullopt;
     Band band;
     Range image_rows = rows;
@@ -146,6 +147,8 @@ Divider Window::divider(const WindowGeometry& geometry, std::vector<size_t> like
       const int64_t end = vertical.start(rows.end * windows_per_row - 1) + vertical.extent();
       image_rows = {std::max<int64_t>(first, 0), std::min(end, vertical.image)};
       if (image_rows.size() <= 0) return std::nullopt;
+      // A last window that starts beyond the image would be dropped from the band.
+      if (ceil_mode && end - vertical.extent() >= vertical.image) return std::nullopt;
 
       Ints pads = geometry.each(&WindowAxis::pad_begin);
       for (const WindowAxis& each : geometry.axes) pads.push_back(each.pad_end);
