@@ -215,8 +215,7 @@ void ChannelsLastCol2Im::fill_rows(const float* columns, float* image, Range row
     const float* source = columns + taps.begin * taps_per_row;
     float* target = patch + taps.begin * tap_steps_[0];
     const int64_t count = taps.size() * taps_per_row;
-    if (!transpose_words(reinterpret_cast<const std::byte*>(source), kernel_size * sizeof(float),
-                         reinterpret_cast<std::byte*>(target), channels_ * sizeof(float), count, channels_)) {
+    if (!transpose_floats(source, kernel_size, target, channels_, count, channels_)) {
       for (int64_t i = 0; i < count * channels_; ++i)
         target[i] = source[i % channels_ * kernel_size + i / channels_];
     }

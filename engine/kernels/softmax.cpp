@@ -5,6 +5,7 @@
 
 #include "core/shape.h"
 #include "core/threads.h"
+#include "kernels/transpose.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/softmax.cpp"
@@ -64,8 +65,13 @@ void softmax_columns(const float* input, float* output, int64_t size, int64_t st
 // Lines too short to fill a vector are set side by side first.
 void softmax_short_lines(const Softmax& problem, const float* input, float* output, Range lines) {
   HWY_ALIGN float block[kLongestShortLine][kColumns] = {};
-  int64_t starts[kColumns];
   const auto [outer, size, inner, logarithm] = problem;
+  const int64_t first = lines.begin * size;
+  if (inner == 1 && transpose_floats(input + first, size, block[0], kColumns, size, lines.size())) {
+    softmax_columns(block[0], block[0], size, kColumns, lines.size(), logarithm);
+    if (transpose_floats(block[0], kColumns, output + first, size, lines.size(), size)) return;
+  }
+  int64_t starts[kColumns];
   int64_t column = lines.begin % inner;
   int64_t plane = lines.begin / inner * size * inner;
   for (int64_t line = 0; line < lines.size(); ++line) {

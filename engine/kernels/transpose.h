@@ -11,4 +11,11 @@ namespace onnxrun::kernels {
 bool transpose_words(const std::byte* source, int64_t source_step, std::byte* target, int64_t target_step,
                      int64_t rows, int64_t columns);
 
+// The same with steps in floats.
+inline bool transpose_floats(const float* source, int64_t source_step, float* target, int64_t target_step,
+                             int64_t rows, int64_t columns) {
+  return transpose_words(reinterpret_cast<const std::byte*>(source), source_step * sizeof(float),
+                         reinterpret_cast<std::byte*>(target), target_step * sizeof(float), rows, columns);
+}
+
 }  // namespace onnxrun::kernels
