@@ -56,6 +56,8 @@ def test_layer_and_rms_normalization(tmp_path):
         x, scale = floats(2, 9).astype(dtype), floats(9).astype(dtype)
         mean = np.float32(x.astype(float).mean(1, keepdims=True))
         cases.add("LayerNormalization", [x, scale], [(standardized(x, 1) * scale).astype(dtype), mean])
+        y = (standardized(x, 1) * scale + scale[0]).astype(dtype)
+        cases.add("LayerNormalization", [x, scale, scale[:1]], [y, mean])
     huge = np.float32([[1e30, 1e30, 1e30, 1e30]])
     cases.add("LayerNormalization", [huge, floats(4)], [0 * huge])
     cases.add("LayerNormalization", [floats(0, 3), floats(3)], [floats(0, 3)])

@@ -47,6 +47,8 @@ void layer_normalization(OpContext& op) {
     const int64_t own_axis = std::max<int64_t>(op.rank(index) - (rank - axis), 0);
     per_element = per_element && op.count(index) == size && element_count(own, 0, own_axis) == 1;
   }
+  op.keep_wide(1);
+  op.keep_wide(2);
   const bool uniform = op.count(1) == 1 && !op.has_input(2);
   const bool wants_statistics = op.wants_output(1) || op.wants_output(2);
   if (!(per_element || uniform) || op.dtype(1) != op.dtype(0) ||
@@ -58,10 +60,8 @@ void layer_normalization(OpContext& op) {
   if (kCenters) {
     Shape statistics_shape(shape.begin(), shape.begin() + axis);
     statistics_shape.resize(rank, 1);
-    for (const size_t index : {1, 2}) {
-      op.output(DataType::Float32, statistics_shape);
-      op.keep_wide(index);
-    }
+    op.output(DataType::Float32, statistics_shape);
+    op.output(DataType::Float32, statistics_shape);
   }
   if (!wants_statistics) op.divisible_along(iota(axis), {0});
   run_rows(op, {element_count(shape, 0, axis), size, epsilon, kCenters,
