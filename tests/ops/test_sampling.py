@@ -65,8 +65,11 @@ def test_resize_in_other_types(tmp_path):
     ]:
         cases.add("Resize", [x, None, f32(2)], [np.repeat(x, 2)])
     steps = np.array([[0, 0, 255, 255], [7, 90, 3, 200]], np.uint8)
-    for x in [steps, steps.astype(np.int32) - 100, steps.astype(np.float64)]:
+    for x in [steps, steps.astype(np.int32) - 100]:
         add_from_reference(cases, "Resize", [x, None, f32(1, 2.25)], mode="cubic")
+    x = np.float64(steps)[None, None]
+    y = torch.nn.functional.interpolate(torch.tensor(x), (3, 9), mode="bicubic")
+    cases.add("Resize", [x, None, None, np.array(y.shape)], [y.numpy()], mode="cubic")
     cases.add("Resize", [floats(0, 3), None, f32(1, 2)], [floats(0, 6)], mode="linear")
     cases.add("Resize", [floats(2, 3), None, f32(1, 0.25)], [floats(2, 0)], mode="linear")
     cases.check(rtol=1e-9, atol=1e-9)
