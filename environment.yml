@@ -19,5 +19,6 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libzip
+  - re2
   - zlib
   - gtest
