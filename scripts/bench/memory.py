@@ -1,0 +1,108 @@
+"""Measures the whole process's peak resident size: beside ONNX Runtime, on huge inputs, and over many sizes."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scripts.bench import harness
+
+
+def bench_random(args: argparse.Namespace, name: str, **dimensions: int) -> Any:
+    model, _ = harness.network_files(args.folder, name)
+    flags = [f"--dim={key}={size}" for key, size in dimensions.items()]
+    return harness.onnxrun("bench", model, "--random", *flags, "--runs", 1, "--threads", args.threads)
+
+
+def beside_onnxruntime(args: argparse.Namespace) -> None:
+    harness.print_header(
+        "Work", "onnxrun, MiB", "ONNX Runtime, MiB", "Ratio", "Arena, MiB", "Arena / live peak"
+    )
+    for name, title in harness.NETWORKS.items():
+        model, inputs = harness.network_files(args.folder, name)
+        given = (model, "--input", inputs, "--threads", args.threads)
+        ours = harness.onnxrun("bench", *given, "--runs", 1)["peak_rss_mib"]
+        theirs = harness.json_from(sys.executable, "-m", "scripts.bench.peers", model, inputs, args.threads)[
+            "mib"
+        ]
+        plan = harness.onnxrun("inspect", *given, "--plan")
+        waste = f"{max(plan['arena_bytes'], 1) / max(plan['live_peak_bytes'], 1):.3f}"
+        harness.print_row(title, float(ours), theirs, ours / theirs, plan["arena_bytes"] / 2**20, waste)
+
+
+def large_pictures(args: argparse.Namespace) -> None:
+    peaks = {}
+
+    def ms_per_megapixel(height: int, width: int) -> float:
+        result = bench_random(args, "ssdcnet", height=height, width=width)
+        peaks[f"{height}x{width}"] = float(result["peak_rss_mib"])
+        return result["median_ms"] / (height * width / 1e6)
+
+    sizes = [(768, 1024), (2048, 3072), (4032, 6016)]
+    times = harness.interleave({f"{h}x{w}": partial(ms_per_megapixel, h, w) for h, w in sizes}, args.rounds)
+    harness.print_header("SS-DCNet", "MiB", "ms per megapixel", "Against 768x1024")
+    for size, ms in times.items():
+        harness.print_row(size, peaks[size], ms, ms / times["768x1024"])
+
+
+def long_clips(args: argparse.Namespace) -> None:
+    peaks = {frames: float(bench_random(args, "dstt", time=frames)["peak_rss_mib"]) for frames in (5, 20)}
+    harness.print_header("DSTT", "MiB", "Against 5 frames")
+    for frames, peak in peaks.items():
+        harness.print_row(f"{frames} frames", peak, peak / peaks[5])
+
+
+def peak_over(args: argparse.Namespace, sizes: list[tuple[int, int]]) -> float:
+    model, _ = harness.network_files(args.folder, "ssdcnet")
+    command = [
+        str(harness.PROGRAM),
+        "batch",
+        str(model),
+        "--list",
+        "-",
+        "--json",
+        f"--threads={args.threads}",
+    ]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process,
+    ):
+        assert process.stdin and process.stdout
+        for height, width in sizes:
+            picture = Path(folder, f"{height}x{width}.npy")
+            np.save(picture, np.random.default_rng(0).random((1, 3, height, width), np.float32))
+            print(picture, file=process.stdin, flush=True)
+            answer = json.loads(process.stdout.readline())
+            assert answer["ok"], answer
+        return harness.memory_mib("VmHWM", process.pid)
+
+
+def many_sizes(args: argparse.Namespace) -> None:
+    sizes = [(height, width) for height in range(448, 769, 64) for width in range(576, 1025, 64)]
+    largest = peak_over(args, sizes[-1:])
+    all_sizes = peak_over(args, [sizes[index] for index in np.random.default_rng(0).permutation(len(sizes))])
+    harness.print_header("SS-DCNet in one process", "MiB", "Against the largest alone")
+    harness.print_row("768x1024 alone", largest, 1.0)
+    harness.print_row(f"{len(sizes)} sizes up to that", all_sizes, all_sizes / largest)
+
+
+PARTS = {"peer": beside_onnxruntime, "pictures": large_pictures, "clips": long_clips, "sizes": many_sizes}
+
+
+def main() -> None:
+    parser = harness.parser_for(__doc__, PARTS)
+    parser.set_defaults(rounds=1)
+    args = parser.parse_args()
+    print(harness.describe_machine())
+    for part in args.only:
+        PARTS[part](args)
+
+
+if __name__ == "__main__":
+    main()

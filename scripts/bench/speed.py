@@ -1,0 +1,84 @@
+"""Times onnxrun beside ONNX Runtime and OpenVINO, in float32, on equal threads, taking turns."""
+
+import statistics
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from scripts.bench import harness, peers
+
+SECONDS_PER_TURN = 0.7
+
+
+def time_peer(run: peers.Run, inputs: dict[str, np.ndarray], runs: int) -> float:
+    """Like `onnxrun bench`: the median of the runs that follow an untimed one."""
+    times = []
+    for _ in range(1 + runs):
+        start = time.perf_counter()
+        run(inputs)
+        times.append(1000 * (time.perf_counter() - start))
+    time.sleep(0.1)  # its threads spin for a while, which would slow the next engine
+    return statistics.median(times[1:])
+
+
+def compare(folder: Path, name: str, threads: int, rounds: int) -> dict[str, float]:
+    model, input_file = harness.network_files(folder, name)
+    inputs = dict(np.load(input_file))
+    given = (model, "--input", input_file, "--threads", threads)
+
+    kernels = {step["kernel"] for step in harness.onnxrun("inspect", *given, "--plan")["steps"]}
+    if slow := [kernel for kernel in kernels if kernel.startswith("onednn") and "ref" in kernel]:
+        raise SystemExit(f"{name} uses oneDNN's reference kernels: {slow}")
+
+    def time_onnxrun(runs: int) -> float:
+        return harness.onnxrun("bench", *given, "--runs", runs)["median_ms"]
+
+    runs = max(1, int(1000 * SECONDS_PER_TURN / time_onnxrun(1)))
+    jobs = {
+        "onnxrun": partial(time_onnxrun, runs),
+        "ONNX Runtime": partial(time_peer, peers.load_onnxruntime(model, threads), inputs, runs),
+        "OpenVINO": partial(time_peer, peers.load_openvino(model, threads, inputs), inputs, runs),
+    }
+    return harness.interleave(jobs, rounds)
+
+
+def draw_chart(results: dict[str, dict[str, float]], path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    colours = {"onnxrun": "#d1495b", "ONNX Runtime": "#8d99ae", "OpenVINO": "#2b2d42"}
+    figure, axes = plt.subplots(figsize=(7, 1 + 0.6 * len(results)), layout="constrained")
+    for place, (engine, colour) in enumerate(colours.items()):
+        speeds = [min(ms["ONNX Runtime"], ms["OpenVINO"]) / ms[engine] for ms in results.values()]
+        bars = axes.barh(
+            np.arange(len(results)) + 0.27 * (place - 1), speeds, 0.27, color=colour, label=engine
+        )
+        axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
+    axes.set_yticks(range(len(results)), list(results))
+    axes.invert_yaxis()
+    axes.set_xlabel("speed relative to the faster peer")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(path, dpi=100)
+
+
+def main() -> None:
+    parser = harness.parser_for(__doc__, harness.NETWORKS)
+    parser.add_argument("--chart", type=Path, help="also draws the results in this picture")
+    args = parser.parse_args()
+
+    print(f"{harness.describe_machine()}; {peers.versions()}; {args.threads} threads")
+    harness.print_header("Work", "onnxrun, ms", "ONNX Runtime, ms", "OpenVINO, ms", "Speed-up on the faster")
+    results = {}
+    for name in args.only:
+        ms = results[harness.NETWORKS[name]] = compare(args.folder, name, args.threads, args.rounds)
+        harness.print_row(
+            harness.NETWORKS[name], *ms.values(), min(ms["ONNX Runtime"], ms["OpenVINO"]) / ms["onnxrun"]
+        )
+    if args.chart:
+        draw_chart(results, args.chart)
+
+
+if __name__ == "__main__":
+    main()
