@@ -19,6 +19,9 @@ struct Entry {
 };
 
 constexpr auto kCommands = std::to_array<Entry>({
+    {"run", "Run a model once", run_command},
+    {"inspect", "Show what a model needs and how it will run", inspect_command},
+    {"bench", "Measure latency and memory, and profile the steps", bench_command},
     {"test", "Run folders in ONNX's test layout", test_command},
     {"operators", "Print the table of operators as Markdown", operators_command, false},
 });

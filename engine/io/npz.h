@@ -1,0 +1,22 @@
+// NumPy's .npz files: zip archives of .npy files.
+#pragma once
+
+#include <functional>
+
+#include "core/tensor.h"
+#include "io/mapped_file.h"
+#include "io/output_file.h"
+
+namespace onnxrun {
+
+bool is_npz(Bytes bytes);
+
+// Sees an array's name, type and size in bytes before it is unpacked, and may skip it or fail.
+using NpzFilter = std::function<bool(const std::string& name, const TensorType& type, size_t bytes)>;
+
+NamedTensors read_npz(Bytes bytes, const NpzFilter& wanted = nullptr);
+
+// Uncompressed, and the same bytes every time.
+void write_npz(OutputFile& file, const NamedTensors& arrays);
+
+}  // namespace onnxrun
