@@ -1,4 +1,4 @@
-"""Measures the whole process's peak resident size: beside ONNX Runtime, on huge inputs, and over many sizes."""
+"""Measures the whole process's peak resident size: beside ONNX Runtime, on huge inputs, over many sizes."""
 
 import argparse
 import json
@@ -52,7 +52,7 @@ def large_pictures(args: argparse.Namespace) -> None:
 
 
 def long_clips(args: argparse.Namespace) -> None:
-    peaks = {frames: float(bench_random(args, "dstt", time=frames)["peak_rss_mib"]) for frames in (5, 20)}
+    peaks = {frames: float(bench_random(args, "dstt", frames=frames)["peak_rss_mib"]) for frames in (5, 20)}
     harness.print_header("DSTT", "MiB", "Against 5 frames")
     for frames, peak in peaks.items():
         harness.print_row(f"{frames} frames", peak, peak / peaks[5])

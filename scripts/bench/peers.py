@@ -25,7 +25,7 @@ def load_onnxruntime(model: Path, threads: int) -> Run:
 
 
 def load_openvino(model: Path, threads: int, inputs: dict[str, np.ndarray]) -> Run:
-    """Compiled for the inputs' shapes, at which it is fastest, and in f32, which is not always its default."""
+    """Compiled for these shapes, at which it is fastest, and in f32, which is not always its default."""
     import openvino
 
     core = openvino.Core()
