@@ -19,3 +19,5 @@ endfunction()
 
 add_fuzzer(wire_scan LAYERS core SOURCES ../../engine/graph/load/wire_scan.cpp)
 add_fuzzer(model LAYERS engine)
+add_fuzzer(npy LAYERS core io)
+add_fuzzer(npz LAYERS core io)

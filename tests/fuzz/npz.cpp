@@ -1,0 +1,7 @@
+#include "io/npz.h"
+
+#include "fuzz/fuzzer.h"
+
+void onnxrun::fuzz(Bytes bytes) {
+  for (const NamedTensor& array : read_npz(bytes)) promise(array.tensor.clone() == array.tensor);
+}
