@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.cases import Cases, refusal
-from support.oracles import add_from_reference
+from support.oracles import add_from_onnxruntime, add_from_reference
 
 RANDOM = np.random.default_rng(0)
 
@@ -32,6 +32,16 @@ def test_attention(tmp_path):
     allowed = np.tri(5, 7, dtype=bool)
     only_first = np.broadcast_to(v[:, :, :1].repeat(3, 1), (2, 6, 5, 3))
     cases.add("Attention", [q, k, v, ~allowed | (np.arange(7) == 0)], [only_first], opset=23, is_causal=1)
+    cases.check()
+
+
+def test_attention_follows_the_errata_of_onnx_1_23(tmp_path):
+    cases = Cases(tmp_path)
+    q, k, v = floats(2, 2, 3, 8), floats(2, 2, 7, 8), floats(2, 2, 7, 8)
+    for softcap in [0.0, 2.0]:
+        cached = [q, k, v, None, None, None, np.array([2, 6])]
+        add_from_onnxruntime(cases, "Attention", cached, opset=24, is_causal=1, softcap=softcap)
+        add_from_onnxruntime(cases, "Attention", [q, k, v, np.tri(3, 7, -1, bool)], opset=23, softcap=softcap)
     cases.check()
 
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from support import program
 from support.cases import Cases, refusal
 from support.oracles import add_from_onnxruntime, add_from_reference
 
@@ -53,6 +54,15 @@ def test_resize_takes_a_rounded_scale_for_the_ratio_it_stands_for(tmp_path):
     cases.add("Resize", [x, None, f32(0.6)], [f32(0, 1, 3, 5, 6, 8)], **floor)
     cases.add("Resize", [x[:9], None, f32(0.6)], [f32(0, 1, 3, 5, 6)], **floor)
     cases.check()
+
+
+def test_resize_warns_only_where_onnx_and_pytorch_align_corners_differently(tmp_path):
+    cases = Cases(tmp_path)
+    corners = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    whole = cases.add("Resize", [f32(0, 1, 2, 3), None, f32(0.5)], [f32(0, 3)], **corners)
+    fractional = cases.add("Resize", [f32(0, 3, 6, 9, 12), None, f32(0.5)], [f32(0, 8)], **corners)
+    assert "warning" not in program.run("test", whole).stderr
+    assert "unrounded length 2.5" in program.run("test", fractional).stderr
 
 
 def test_resize_in_other_types(tmp_path):

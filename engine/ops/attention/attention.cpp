@@ -50,6 +50,8 @@ class Builder {
   ValueId positions(int64_t first, int64_t count);
   ValueId given_mask();
   ValueId mask(bool causal, int64_t past_length);
+  ValueId weights_of(ValueId scores, bool wide, bool masked);
+  ValueId minus_infinity() { return e_.scalar(-std::numeric_limits<double>::infinity(), dtype_); }
   ValueId grouped(const Heads& heads) { return e_.reshape(heads.value, heads.grouped(k_.count)); }
 
   OpContext& op_;
@@ -88,8 +90,7 @@ void Builder::extend(Heads& heads, size_t past) {
 }
 
 ValueId Builder::bias_of(ValueId allowed) {
-  return e_("Where",
-            {allowed, e_.scalar(0, dtype_), e_.scalar(-std::numeric_limits<double>::infinity(), dtype_)});
+  return e_("Where", {allowed, e_.scalar(0, dtype_), minus_infinity()});
 }
 
 ValueId Builder::positions(int64_t first, int64_t count) {
@@ -112,24 +113,34 @@ ValueId Builder::given_mask() {
       op_.dtype(kMask) == DataType::Bool ? bias_of(e_.input(kMask)) : e_.cast(e_.input(kMask), dtype_);
   bias = e_.reshape(bias, {shape[0], groups, shape[1] / groups, shape[2], shape[3]});
   if (covered == k_.length) return bias;
-  return e_("Pad", {bias, e_.ints({0, k_.length - covered}),
-                    e_.scalar(-std::numeric_limits<double>::infinity(), dtype_), e_.ints({-1})});
+  return e_("Pad", {bias, e_.ints({0, k_.length - covered}), minus_infinity(), e_.ints({-1})});
 }
 
 // The sum of all that is added to the scores, or kNoValue.
 ValueId Builder::mask(bool causal, int64_t past_length) {
   ValueId sum = op_.has_input(kMask) ? given_mask() : kNoValue;
-  const auto allow_keys_before = [&](ValueId ends, const Shape& shape) {
-    const ValueId bias = bias_of(e_("Less", {positions(0, k_.length), e_.reshape(ends, shape)}));
-    sum = sum == kNoValue ? bias : e_("Add", {sum, bias});
-  };
-  if (causal) allow_keys_before(positions(past_length + 1, q_.length), {q_.length, 1});
+  ValueId ends = kNoValue;  // of the keys that each query sees
   if (op_.has_input(kLengths)) {
     require(op_.type(kLengths) == TensorType{DataType::Int64, {q_.batch}},
             "nonpad_kv_seqlen must be int64[{}], but is {}", q_.batch, op_.type(kLengths));
-    allow_keys_before(e_.input(kLengths), {q_.batch, 1, 1, 1, 1});
+    require(!op_.has_input(kPastKey), "nonpad_kv_seqlen and past_key cannot be used together");
+    ends = e_.reshape(e_.input(kLengths), {q_.batch, 1, 1, 1, 1});
+    // The queries are the last of the valid keys.
+    if (causal) ends = e_("Add", {ends, e_.reshape(positions(1 - q_.length, q_.length), {q_.length, 1})});
+  } else if (causal) {
+    ends = e_.reshape(positions(past_length + 1, q_.length), {q_.length, 1});
   }
-  return sum;
+  if (ends == kNoValue) return sum;
+  const ValueId bias = bias_of(e_("Less", {positions(0, k_.length), ends}));
+  return sum == kNoValue ? bias : e_("Add", {sum, bias});
+}
+
+ValueId Builder::weights_of(ValueId scores, bool wide, bool masked) {
+  const ValueId weights =
+      wide ? e_.cast(e_("Softmax", {e_.cast(scores, DataType::Float64)}), dtype_) : e_("Softmax", {scores});
+  if (!masked) return weights;
+  const ValueId sees_nothing = e_("Equal", {e_("ReduceMax", {scores, e_.ints({-1})}), minus_infinity()});
+  return e_("Where", {sees_nothing, e_.scalar(0, dtype_), weights});
 }
 
 void Builder::build() {
@@ -157,6 +168,7 @@ void Builder::build() {
   if (dtype_ == DataType::Float32 && softcap <= 0 && !wide_softmax && !op_.wants_output(kScores)) {
     outputs[kY] = e_("FusedAttention", {grouped(q_), grouped(k_), v, bias},
                      {{"scale", static_cast<float>(scale)},
+                      {"zero_masked_rows", int64_t{1}},
                       {"q_perm", q_.order()},
                       {"k_perm", k_.flipped_order()},
                       {"v_perm", v_.order()},
@@ -172,8 +184,7 @@ void Builder::build() {
     stages.push_back(scores);
     if (bias != kNoValue) scores = e_("Add", {scores, bias});
     stages.push_back(scores);
-    scores = wide_softmax ? e_.cast(e_("Softmax", {e_.cast(scores, DataType::Float64)}), dtype_)
-                          : e_("Softmax", {scores});
+    scores = weights_of(scores, wide_softmax, bias != kNoValue);
     stages.push_back(scores);
     outputs[kScores] = e_.reshape(stages[stage], {q_.batch, q_.count, q_.length, k_.length});
     outputs[kY] =
@@ -188,7 +199,10 @@ void Builder::build() {
 
 void attention(OpContext& op) { Builder(op).build(); }
 
-const OperatorRows kRows{{"Attention", 23, 7, attention, WidensHalves}};
+const OperatorRows kRows{
+    {"Attention", 23, 7, attention, WidensHalves,
+     "as corrected in ONNX 1.23: a query that sees no key gives zeros, and is_causal counts back from "
+     "nonpad_kv_seqlen"}};
 
 }  // namespace
 }  // namespace onnxrun

@@ -4,6 +4,7 @@
 
 #include "core/convert.h"
 #include "core/limits.h"
+#include "core/log.h"
 #include "ops/op.h"
 #include "ops/sampling/interpolation.h"
 #include "ops/sampling/resize_axis.h"
@@ -90,6 +91,20 @@ void set_crop(Axes& axes, const Ints& chosen, const std::vector<double>& roi) {
   for (size_t i = 0; i < chosen.size(); ++i) {
     axes[chosen[i]].crop_start = roi[i];
     axes[chosen[i]].crop_end = roi[chosen.size() + i];
+  }
+}
+
+void warn_of_fractional_corners(const OpContext& op, const Axes& axes) {
+  for (const ResizeAxis& axis : axes) {
+    if (axis.method.transform != ResizeMethod::Transform::AlignCorners || axis.output_size <= 1 ||
+        axis.length == static_cast<double>(axis.output_size))
+      continue;
+    log(Severity::Warning,
+        format(
+            "{}: align_corners uses the unrounded length {:.6g}, as ONNX does, where PyTorch would use {}; "
+            "give sizes instead of scales to get PyTorch's result",
+            describe(op.node()), axis.length, axis.output_size));
+    return;
   }
 }
 
@@ -186,6 +201,7 @@ void resize(OpContext& op) {
   Axes axes = unchanged_axes(region.whole_input, method);
   given(2) ? set_scales(axes, chosen, op.doubles(2)) : set_sizes(axes, chosen, op.ints(3), policy);
   if (method.transform == ResizeMethod::Transform::Crop && given(1)) set_crop(axes, chosen, op.doubles(1));
+  if (given(2)) warn_of_fractional_corners(op, axes);
   resample(op, axes, region, extrapolation_value);
 }
 

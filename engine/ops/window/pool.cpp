@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "core/log.h"
 #include "kernels/onednn_windows.h"
 #include "ops/window/window.h"
 
@@ -94,6 +95,12 @@ void max_unpool(OpContext& op) {
   const Shape padded = op.has_input(2) ? op.ints(2) : natural;
   require(padded.size() == natural.size() && std::ranges::equal(padded, natural, std::greater_equal()),
           "output_shape is {}, but must be at least {}", padded, natural);
+  if (padded != natural) {
+    log(Severity::Warning,
+        format("{}: the indices are read as places in {} and the result is padded to {}, as ONNX does; "
+               "ONNX Runtime reads them as places in the padded shape",
+               describe(op.node()), natural, padded));
+  }
   op.output(op.dtype(0), padded);
   op.run<Floats>(op.dtype(0), "unpool",
                  [=, count = op.count(0), places = element_count(natural)]<class T>(const Buffers& io) {
