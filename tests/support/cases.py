@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-
 from support import program
 
 
@@ -63,3 +62,9 @@ class Cases:
         for level in levels:
             result = program.run("test", self.folder, "--optimize", level, "--rtol", rtol, "--atol", atol)
             assert result.stdout.splitlines()[-1] == f"{self.count} passed, 0 failed"
+
+
+def refusal(case, *options):
+    """What the program says of a case that it must fail cleanly."""
+    result = program.run("test", case, *options, expect=1)
+    return result.stdout + result.stderr
