@@ -43,6 +43,7 @@ void rewrite(Graph& graph, Host& host) {
   apply("duplicates", merge_duplicates, graph);
   apply("epilogues", fuse_epilogues, graph, host);
   apply("parallel_linears", merge_parallel_linears, graph);
+  apply("elementwise_chains", fuse_elementwise_chains, graph);
 }
 
 }  // namespace onnxrun

@@ -24,5 +24,6 @@ void recognise_linear(Graph& graph);
 void choose_layouts(Graph& graph);
 void fuse_epilogues(Graph& graph, Host& host);
 void merge_parallel_linears(Graph& graph);
+void fuse_elementwise_chains(Graph& graph);
 
 }  // namespace onnxrun
