@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from support import program
 from support.arrays import blank, ints, random_shape, sample
 from support.cases import Cases, refusal
 
@@ -183,3 +184,26 @@ def test_generators(tmp_path):
 )
 def test_refusals(tmp_path, op, inputs, attributes, message):
     assert message in refusal(Cases(tmp_path).add(op, inputs, [X], **attributes))
+
+
+def test_a_chain_of_them_runs_in_bands(tmp_path):
+    """The widest value is 12 MB, so the limit is met only if every node computes some rows at a time."""
+    x = sample(np.random.default_rng(6), [3001, 8], np.float32)
+    picks = np.arange(512) % 8
+    nodes = [
+        helper.make_node("Gather", ["x", "picks"], ["wide"], axis=1),
+        helper.make_node("Concat", ["wide", "wide"], ["twice"], axis=1),
+        helper.make_node("Pad", ["twice", "pads"], ["padded"], mode="reflect"),
+        helper.make_node("Reshape", ["padded", "shape"], ["split"]),
+        helper.make_node("Transpose", ["split"], ["turned"], perm=[0, 2, 1]),
+        helper.make_node("Slice", ["turned", "starts", "ends", "axes"], ["y"]),
+    ]
+    constants = {"picks": picks, "pads": ints(0, 2, 0, 0), "shape": ints(-1, 2, 513)}
+    constants |= {"starts": ints(0), "ends": ints(3), "axes": ints(1)}
+    y = (
+        np.pad(np.tile(x[:, picks], 2), [(0, 0), (2, 0)], "reflect")
+        .reshape(-1, 2, 513)[..., :3]
+        .swapaxes(1, 2)
+    )
+    case = Cases(tmp_path).add_graph(nodes, {"x": x}, {"y": y.swapaxes(1, 2)}, constants)
+    program.run("test", case, "--memory-limit", "4M", "--rtol", 0, "--atol", 0)
