@@ -46,6 +46,12 @@ CASES = {
         [],
         [-81],
     ),
+    "a loop that only its body can end": (
+        """y = Loop(, , x) <body = b (int64 i, bool go, float v) => (bool more, float next) {
+             top = Constant<value_float=20.0>() next = Add(v, v) more = Less(next, top) }>""",
+        [],
+        [24],
+    ),
     "functions keep their names to themselves": (
         "t = local.f(x) y = local.f(t)",
         ["f (y) => (x) { t = Add(y, y) x = local.g(t) }", "g (t) => (y) { y = Mul(t, t) }"],

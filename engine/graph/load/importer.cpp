@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kMostAttributes = 1000;
 constexpr size_t kMostInlinedBytes = size_t{1} << 30;
+constexpr size_t kBytesPerSubgraph = 4096;  // what even an empty one costs to build and plan
 
 struct Call;
 
@@ -238,6 +239,7 @@ class Importer {
 
   void fill_subgraph(const onnx::GraphProto& proto, const Site& outer, Draft& draft) {
     check_nesting(draft.depth(), "subgraphs");
+    if (call_depth_ > 0) count_inlined(kBytesPerSubgraph);
     Scope scope(draft, &outer.scope);
     const Site site{scope, outer.opsets, outer.call};
     add_initializers(proto, site);

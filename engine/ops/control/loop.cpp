@@ -23,7 +23,8 @@ void if_else(OpContext& op) {
 void loop(OpContext& op) {
   const bool has_limit = op.has_input(0);
   const bool has_condition = op.has_input(1);
-  require(has_limit || has_condition, "the loop has neither a trip count nor a condition, so it never ends");
+  // Without a trip count, only the body can end the loop.
+  const bool obeys_condition = has_condition || !has_limit;
   if (has_limit) {
     require(op.dtype(0) == DataType::Int64 && op.count(0) == 1,
             "the trip count must be a single int64, but is {}", op.type(0));
@@ -45,7 +46,7 @@ void loop(OpContext& op) {
       return body(std::move(arguments), inputs);
     };
 
-    while (stacks.height() < limit && (!has_condition || is_true(state[0]))) {
+    while (stacks.height() < limit && (!obeys_condition || is_true(state[0]))) {
       state = run_trip();
       stacks.push(std::span(state).subspan(1 + carried));
       state.resize(1 + carried);
