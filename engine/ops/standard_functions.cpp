@@ -9,7 +9,6 @@ const OperatorRows kRows{
     {"SoftmaxCrossEntropyLoss", 12, 3, expand_standard_function, WidensHalves},
     {"LinearAttention", 27, 6, expand_standard_function},
     {"CausalConvWithState", 27, 4, expand_standard_function},
-    {"ai.onnx.preview.FlexAttention", 1, 3, expand_standard_function},
 };
 
 }  // namespace

@@ -22,7 +22,16 @@ def make_model(nodes, inputs, outputs, constants=None, opset=21):
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(np.asarray(array), name) for name, array in (constants or {}).items()],
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    opsets = {node.domain: 5 if node.domain == "ai.onnx.ml" else 1 for node in nodes} | {"": opset}
+    imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
+    return helper.make_model(graph, opset_imports=imports, ir_version=10)
+
+
+def make_node(op, inputs, outputs, attributes):
+    """An attribute whose name is taken by a parameter is written with an underscore after it."""
+    return helper.make_node(
+        op, inputs, outputs, **{name.rstrip("_"): value for name, value in attributes.items()}
+    )
 
 
 class Cases:
@@ -54,7 +63,7 @@ class Cases:
             if index < len(names) and names[index]
         }
         outputs = {f"y{index}": array for index, array in enumerate(expected)}
-        node = helper.make_node(op, names, list(outputs), **attributes)
+        node = make_node(op, names, list(outputs), attributes)
         return self.add_graph([node], arrays, outputs, constants, opset, op)
 
     def check(self, levels=("off", "full"), rtol=1e-3, atol=1e-5):
