@@ -1,5 +1,4 @@
-// FlexAttention, of the ai.onnx.preview domain: attention whose scores and probabilities pass through
-// subgraphs.
+// FlexAttention (ai.onnx.preview): attention whose scores and probabilities pass through subgraphs.
 #include <cmath>
 
 #include "core/convert.h"
