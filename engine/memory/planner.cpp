@@ -1,6 +1,7 @@
 #include "memory/planner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 #include <optional>
@@ -19,10 +20,10 @@ constexpr size_t kGuardBytes = 0;
 
 using Order = std::vector<int32_t>;
 
-Order order_by(std::span<const Lifetime> buffers, auto key) {
-  Order order(buffers.size());
+Order order_by(size_t count, auto key) {
+  Order order(count);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int32_t index) { return key(buffers[index]); });
+  std::ranges::stable_sort(order, {}, key);
   return order;
 }
 
@@ -74,26 +75,28 @@ ArenaLayout place_best_fit(std::span<const Lifetime> buffers, const std::vector<
 }
 
 // Greedy by size is usually at the bound. Where it is not, the buffers that stick out go earlier in the next
-// try.
+// try, and then long-lived buffers do.
 ArenaLayout place_by_size(std::span<const Lifetime> buffers, const std::vector<Order>& conflicts,
                           size_t bound) {
   int64_t work = 1;
   for (const Order& list : conflicts) work += 1 + std::ssize(list);
-  const int64_t tries = std::min<int64_t>(200, 1'000'000 / work);
-
-  std::vector<double> priority;
-  for (const Lifetime& buffer : buffers) priority.push_back(static_cast<double>(buffer.bytes));
-  Order order = order_by(buffers, [](const Lifetime& buffer) { return ~buffer.bytes; });
-  ArenaLayout best = place_best_fit(buffers, conflicts, order);
-  ArenaLayout latest = best;
+  const int64_t tries = std::clamp<int64_t>(300'000 / work, 1, 40);
   const size_t good_enough = bound + bound / 100;
-  for (int64_t attempt = 0; attempt < tries && best.arena_bytes > good_enough; ++attempt) {
-    for (const int32_t index : order) {
-      if (latest.offsets[index] + buffers[index].bytes > good_enough) priority[index] *= 1.5;
+
+  ArenaLayout best{.arena_bytes = SIZE_MAX};
+  for (const double weight_of_time : {0.0, 0.5, 1.0}) {
+    std::vector<double> priority;
+    for (const Lifetime& buffer : buffers) {
+      priority.push_back(buffer.bytes * std::pow(buffer.last - buffer.first + 1, weight_of_time));
     }
-    std::ranges::stable_sort(order, std::greater{}, [&](int32_t index) { return priority[index]; });
-    latest = place_best_fit(buffers, conflicts, order);
-    if (latest.arena_bytes < best.arena_bytes) best = latest;
+    for (int64_t attempt = 0; attempt < tries && best.arena_bytes > good_enough; ++attempt) {
+      const Order order = order_by(buffers.size(), [&](int32_t index) { return -priority[index]; });
+      ArenaLayout layout = place_best_fit(buffers, conflicts, order);
+      for (const int32_t index : order) {
+        if (layout.offsets[index] + buffers[index].bytes > good_enough) priority[index] *= 1.5;
+      }
+      if (layout.arena_bytes < best.arena_bytes) best = std::move(layout);
+    }
   }
   return best;
 }
@@ -149,7 +152,7 @@ ArenaLayout plan_arena(std::span<const Lifetime> buffers) {
     total = checked_add(total, buffer.bytes);  // so that no offset can overflow
   }
   const size_t bound = live_peak(padded);
-  const Order by_start = order_by(padded, [](const Lifetime& buffer) { return buffer.first; });
+  const Order by_start = order_by(padded.size(), [&](int32_t index) { return padded[index].first; });
   const auto conflicts = find_conflicts(padded, by_start);
   ArenaLayout layout =
       conflicts ? place_by_size(padded, *conflicts, bound) : place_in_time_order(padded, by_start);

@@ -2,8 +2,9 @@
 #include "rewrite/bands.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
-#include <utility>
+#include <set>
 
 #include "ops/op.h"
 #include "rewrite/band_stream.h"
@@ -21,8 +22,8 @@ class ChainFinder {
         readers_(graph.values.size()),
         link_of_(graph.values.size(), -1) {}
 
-  // The nodes that have joined stay open until something that cannot join needs one of their results. Nodes
-  // that do not depend on them go first.
+  // A chain stays open while nodes join it. Those that need it but cannot join wait until it closes, and
+  // those that do not need it go first.
   void run() {
     for (const Node& node : graph_.nodes) {
       for (const ValueId id : node.inputs) {
@@ -31,20 +32,41 @@ class ChainFinder {
     }
     for (const ValueId id : graph_.outputs) ++readers_[id];
 
-    for (Node& node : std::exchange(graph_.nodes, {})) {
-      Divider divider = divider_if_wanted(node);
-      if (!can_follow_open_nodes(node, divider)) close();
-      if (divider) {
-        link_of_[node.outputs[0]] = std::ssize(open_);
-        open_.push_back({std::move(node), std::move(divider)});
-      } else {
-        graph_.nodes.push_back(std::move(node));
+    constexpr size_t kLongestChain = 500;
+    constexpr size_t kMostWaiting = 100;
+    std::deque<Node> unplaced(std::make_move_iterator(graph_.nodes.begin()),
+                              std::make_move_iterator(graph_.nodes.end()));
+    graph_.nodes.clear();
+    while (!unplaced.empty()) {
+      for (; !unplaced.empty() && open_.size() < kLongestChain && waiting_.size() < kMostWaiting;
+           unplaced.pop_front()) {
+        place(std::move(unplaced.front()));
       }
+      close();
+      unplaced.insert(unplaced.begin(), waiting_.begin(), waiting_.end());
+      waiting_.clear();
+      awaited_.clear();
     }
-    close();
   }
 
  private:
+  void place(Node node) {
+    const bool needs_open =
+        std::ranges::any_of(node.inputs, [&](ValueId id) { return id != kNoValue && link_of_[id] >= 0; });
+    const bool needs_waiting =
+        std::ranges::any_of(node.inputs, [&](ValueId id) { return id != kNoValue && awaited_.contains(id); });
+    Divider divider = needs_waiting ? nullptr : divider_if_wanted(node);
+    if (divider && (needs_open ? can_follow_open_nodes(node, divider) : waiting_.empty())) {
+      link_of_[node.outputs[0]] = std::ssize(open_);
+      open_.push_back({std::move(node), std::move(divider)});
+    } else if (divider || needs_open || needs_waiting) {
+      awaited_.insert(node.outputs.begin(), node.outputs.end());
+      waiting_.push_back(std::move(node));
+    } else {
+      graph_.nodes.push_back(std::move(node));
+    }
+  }
+
   bool is_large(ValueId id) const {
     return id != kNoValue && graph_.constant(id) == nullptr && graph_.type(id).bytes() > 2 * band_bytes_;
   }
@@ -64,9 +86,7 @@ class ChainFinder {
   }
 
   bool can_follow_open_nodes(const Node& node, const Divider& divider) const {
-    constexpr size_t kLongestChain = 500;
-    if (open_.size() == kLongestChain) return false;
-    const Band band = divider ? *divider(axis_, {0, graph_.shape(node.outputs[0])[axis_]}) : Band{};
+    const Band band = *divider(axis_, {0, graph_.shape(node.outputs[0])[axis_]});
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       if (node.inputs[index] == kNoValue || link_of_[node.inputs[index]] < 0) continue;
       const auto rows = std::ranges::find(band.inputs, index, &Band::Rows::input);
@@ -118,7 +138,9 @@ class ChainFinder {
   const int64_t axis_;
   std::vector<int> readers_;
   std::vector<ChainLink> open_;
-  Ints link_of_;  // for each value, the open node that makes it, or -1
+  std::vector<Node> waiting_;
+  std::set<ValueId> awaited_;  // the outputs of the waiting nodes
+  Ints link_of_;               // for each value, the open node that makes it, or -1
 };
 
 }  // namespace
