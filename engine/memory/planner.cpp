@@ -80,11 +80,12 @@ ArenaLayout place_by_size(std::span<const Lifetime> buffers, const std::vector<O
                           size_t bound) {
   int64_t work = 1;
   for (const Order& list : conflicts) work += 1 + std::ssize(list);
-  const int64_t tries = std::clamp<int64_t>(300'000 / work, 1, 40);
+  // A plan that moves more memory runs for longer, and so is worth more thought.
+  const int64_t tries = std::clamp<int64_t>((200'000 + bound / 200) / work, 1, 40);
   const size_t good_enough = bound + bound / 100;
 
   ArenaLayout best{.arena_bytes = SIZE_MAX};
-  for (const double weight_of_time : {0.0, 0.5, 1.0}) {
+  for (const double weight_of_time : {0.0, 0.5, 1.0, 3.0}) {
     std::vector<double> priority;
     for (const Lifetime& buffer : buffers) {
       priority.push_back(buffer.bytes * std::pow(buffer.last - buffer.first + 1, weight_of_time));
