@@ -20,8 +20,10 @@ struct Entry {
 
 constexpr auto kCommands = std::to_array<Entry>({
     {"run", "Run a model once", run_command},
+    {"batch", "Load a model once and run it on many inputs", batch_command},
     {"inspect", "Show what a model needs and how it will run", inspect_command},
     {"bench", "Measure latency and memory, and profile the steps", bench_command},
+    {"verify", "Find the first step at which optimised and plain runs differ", verify_command},
     {"test", "Run folders in ONNX's test layout", test_command},
     {"operators", "Print the table of operators as Markdown", operators_command, false},
 });

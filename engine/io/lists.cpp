@@ -97,8 +97,8 @@ void LineSplitter::end_line(std::vector<std::string>& lines) {
   if (!(nul_separated_ ? line : trimmed(line)).empty()) lines.push_back(std::move(line));
 }
 
-std::vector<std::string> read_lines(std::string_view text) {
-  LineSplitter splitter;
+std::vector<std::string> read_lines(std::string_view text, bool nul_separated) {
+  LineSplitter splitter(nul_separated);
   std::vector<std::string> lines = splitter.feed(text);
   for (std::string& last : splitter.feed({})) lines.push_back(std::move(last));
   return lines;

@@ -26,7 +26,7 @@ class LineSplitter {
   std::string line_;
 };
 
-std::vector<std::string> read_lines(std::string_view text);
+std::vector<std::string> read_lines(std::string_view text, bool nul_separated = false);
 
 // {"id": ANY, "inputs": {NAME: FILE}, "outputs": {NAME: FILE}}. An input may also be a literal.
 struct ListRequest {

@@ -30,9 +30,7 @@ class Inspect final : public ModelCommand {
       print(to_dot(model));
       return 0;
     }
-    Graph needed = model.graph;
-    remove_dead_nodes(needed);
-    const Strings unsupported = unsupported_operators(needed);
+    const Strings unsupported = unsupported_operators(model.graph);
     std::optional<PlanInfo> plan;
     if (plan_ && unsupported.empty()) plan = make_plan(model);
 

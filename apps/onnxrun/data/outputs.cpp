@@ -46,10 +46,11 @@ PbForm form_of(const std::string& name, const Model& model) {
 
 }  // namespace
 
-Bindings targets_in_folder(const std::string& folder, const std::string& extension, const Model& model) {
+Bindings targets_in_folder(const std::string& folder, const std::string& extension,
+                           const std::vector<Port>& ports) {
   Bindings targets;
   std::set<std::string> taken;
-  for (const Port& port : model.outputs) {
+  for (const Port& port : ports) {
     const std::string stem = safe_file_name(port.name);
     std::string unique = stem;
     for (int number = 2; !taken.insert(unique).second; ++number) unique = format("{}_{}", stem, number);
@@ -69,7 +70,7 @@ Bindings resolve_targets(Bindings targets, const Model& model) {
     } else if (!target.name.empty()) {
       resolved.push_back({target.name, path_in(target.path, safe_file_name(target.name) + ".npy")});
     } else {
-      std::ranges::copy(targets_in_folder(target.path, ".npy", model), std::back_inserter(resolved));
+      std::ranges::copy(targets_in_folder(target.path, ".npy", model.outputs), std::back_inserter(resolved));
     }
   }
   for (const auto& [name, path] : resolved) {

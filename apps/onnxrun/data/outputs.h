@@ -10,8 +10,9 @@ namespace onnxrun::cli {
 // outputs. A folder is replaced by a file for each output, and a path of no known format is refused.
 Bindings resolve_targets(Bindings targets, const Model& model);
 
-// A file for each output, in order: `folder`/NAME`extension`, with the names made safe and distinct.
-Bindings targets_in_folder(const std::string& folder, const std::string& extension, const Model& model);
+// A file for each of `ports`: `folder`/NAME`extension`, with the names made safe and distinct.
+Bindings targets_in_folder(const std::string& folder, const std::string& extension,
+                           const std::vector<Port>& ports);
 
 // The model's outputs, and then the other values that `bindings` name. Empty if there are no others.
 Strings values_to_request(const Bindings& bindings, const Model& model);

@@ -73,13 +73,8 @@ NamedTensors read_inputs(const std::string& data_set, const Model& model) {
     const std::string& name = inputs.emplace_back(read_value(paths[i], ports[i])).name;
     if (std::ranges::find(ports, name, &Port::name) != ports.end()) known_names.insert(name);
   }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (known_names.size() != inputs.size()) inputs[i].name = ports[i].name;
-    Tensor& tensor = inputs[i].tensor;
-    if (tensor.kind() == Kind::Sequence && tensor.elements().empty()) {
-      tensor = Tensor::sequence(std::ranges::find(ports, inputs[i].name, &Port::name)->dtype, {});
-    }
-  }
+  if (known_names.size() == inputs.size()) return inputs;
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].name = ports[i].name;
   return inputs;
 }
 

@@ -14,6 +14,11 @@
 namespace onnxrun::cli {
 namespace {
 
+mode_t mode_of(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? status.st_mode : 0;
+}
+
 size_t name_start(const std::string& path) { return path.rfind('/') + 1; }
 
 size_t extension_start(const std::string& path) {
@@ -25,10 +30,8 @@ size_t extension_start(const std::string& path) {
 
 bool exists(const std::string& path) { return file_id(path).has_value(); }
 
-bool is_folder(const std::string& path) {
-  struct stat status{};
-  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
-}
+bool is_plain_file(const std::string& path) { return S_ISREG(mode_of(path)); }
+bool is_folder(const std::string& path) { return S_ISDIR(mode_of(path)); }
 
 std::string folder_of(const std::string& path) { return path.substr(0, name_start(path)); }
 

@@ -11,6 +11,7 @@
 namespace onnxrun::cli {
 
 bool exists(const std::string& path);
+bool is_plain_file(const std::string& path);
 bool is_folder(const std::string& path);
 
 // Of "a/b.c.PNG": "a/", "b.c" and ".png".

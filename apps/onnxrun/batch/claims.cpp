@@ -1,0 +1,68 @@
+#include "batch/claims.h"
+
+#include "shell/paths.h"
+
+namespace onnxrun::cli {
+namespace {
+
+size_t hash_of(const std::string& text) { return std::hash<std::string>()(text); }
+
+// The same for every path to a file that exists. Zero if there is none.
+size_t content_key(const std::string& path) {
+  const std::optional<FileId> id = file_id(path);
+  return id ? hash_of(format("{} {}", id->first, id->second)) : 0;
+}
+
+// The same for every path to one name in one folder, whether or not there is a file yet.
+size_t place_key(const std::string& path) {
+  const std::string folder = folder_of(path);
+  return hash_of(format("{} {}", content_key(folder + "."), path.substr(folder.size())));
+}
+
+}  // namespace
+
+void Claims::protect(const std::string& input) {
+  const size_t key = content_key(input);
+  const std::scoped_lock lock(mutex_);
+  if (key != 0) ++readers_[key];
+}
+
+std::string Claims::problem_with(const Item& item, const std::string& target) const {
+  const auto readers = readers_.find(content_key(target));
+  if (readers != readers_.end() && (readers->second > 0 || !item.names_its_targets)) {
+    return format("its result would overwrite the input {}", target);
+  }
+  const auto writer = writers_.find(place_key(target));
+  if (writer == writers_.end() || target == "/dev/null") return {};
+  const bool is_repeat =
+      writer->second.is_answered && (item.names_its_targets || writer->second.item == hash_of(item.name));
+  return is_repeat ? "" : format("an earlier item also writes {}", target);
+}
+
+void Claims::claim(Item& item) {
+  const std::scoped_lock lock(mutex_);
+  for (const Binding& input : item.inputs)
+    item.reads_a_result |= !writers_.empty() && writers_.contains(place_key(input.path));
+  for (const Binding& target : item.targets) {
+    if (item.problem.empty()) item.problem = problem_with(item, target.path);
+  }
+  if (!item.problem.empty()) item.targets.clear();
+  for (const Binding& target : item.targets) writers_[place_key(target.path)] = {hash_of(item.name)};
+}
+
+void Claims::release(const Item& item) {
+  const std::scoped_lock lock(mutex_);
+  for (const Binding& input : item.inputs) {
+    const auto readers = readers_.find(content_key(input.path));
+    if (readers != readers_.end() && readers->second > 0) --readers->second;
+  }
+  for (const Binding& target : item.targets) {
+    if (item.names_its_targets) {
+      writers_.erase(place_key(target.path));
+    } else {
+      writers_[place_key(target.path)].is_answered = true;
+    }
+  }
+}
+
+}  // namespace onnxrun::cli
