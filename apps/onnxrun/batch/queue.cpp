@@ -75,9 +75,8 @@ void ItemQueue::choose_result_files() {
       result_files_.push_back({value, folder, extension});
       continue;
     }
-    const std::vector<Port> ports = !value.empty()             ? std::vector<Port>{{value}}
-                                    : options_.format == "png" ? picture_outputs(model_)
-                                                               : model_.outputs;
+    std::vector<Port> ports = options_.format == "png" ? picture_outputs(model_) : model_.outputs;
+    if (!value.empty()) ports.assign(1, {.name = value});
     const bool is_alone = ports.size() == 1 && std::ranges::count(destinations, folder, &Binding::path) == 1;
     for (const auto& [name, file] : targets_in_folder("", extension, ports)) {
       result_files_.push_back({name, folder, is_alone ? extension_of(file) : "." + file});
