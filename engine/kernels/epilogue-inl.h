@@ -8,6 +8,7 @@
 
 #include <limits>
 
+#include "kernels/lanes-inl.h"
 #include "kernels/simd_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -34,22 +35,6 @@ struct SplitActivation {
   float high = std::numeric_limits<float>::infinity();
   Activation rest;
 };
-
-// Stores the first `count` lanes, or all. AVX2's masked store is many times slower than this on AMD.
-template <class V>
-HWY_INLINE void store_first(V vector, float* target, int64_t count) {
-  const hn::DFromV<V> d;
-  if (count >= static_cast<int64_t>(hn::Lanes(d))) {
-    hn::StoreU(vector, d, target);
-  } else if constexpr (hn::MaxLanes(d) == 16) {
-    hn::StoreN(vector, d, target, count);
-  } else if constexpr (hn::MaxLanes(d) > 1) {
-    const hn::Half<decltype(d)> half;
-    const auto lanes = static_cast<int64_t>(hn::Lanes(half));
-    store_first(hn::LowerHalf(half, vector), target, count);
-    if (count > lanes) store_first(hn::UpperHalf(half, vector), target + lanes, count - lanes);
-  }
-}
 
 }  // namespace onnxrun::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -18,6 +18,22 @@ namespace hn = hwy::HWY_NAMESPACE;
 using FloatTag = hn::CappedTag<float, kMostLanes>;
 using FloatVector = hn::Vec<FloatTag>;
 
+// Stores the first `count` lanes, or all. AVX2's masked store is many times slower than this on AMD.
+template <class V>
+HWY_INLINE void store_first(V vector, float* target, int64_t count) {
+  const hn::DFromV<V> d;
+  if (count >= static_cast<int64_t>(hn::Lanes(d))) {
+    hn::StoreU(vector, d, target);
+  } else if constexpr (hn::MaxLanes(d) == 16) {
+    hn::StoreN(vector, d, target, count);
+  } else if constexpr (hn::MaxLanes(d) > 1) {
+    const hn::Half<decltype(d)> half;
+    const auto lanes = static_cast<int64_t>(hn::Lanes(half));
+    store_first(hn::LowerHalf(half, vector), target, count);
+    if (count > lanes) store_first(hn::UpperHalf(half, vector), target + lanes, count - lanes);
+  }
+}
+
 struct WholeVector {
   static HWY_INLINE FloatVector load(const float* from) { return hn::LoadU(FloatTag(), from); }
   static HWY_INLINE FloatVector load_or(FloatVector /*rest*/, const float* from) { return load(from); }
@@ -32,7 +48,7 @@ struct FirstLanes {
   HWY_INLINE FloatVector load_or(FloatVector rest, const float* from) const {
     return hn::LoadNOr(rest, FloatTag(), from, count);
   }
-  HWY_INLINE void store(FloatVector value, float* to) const { hn::StoreN(value, FloatTag(), to, count); }
+  HWY_INLINE void store(FloatVector value, float* to) const { store_first(value, to, count); }
 };
 
 // Calls `body(offset, part)` for each vector of a row, `part` being one of the two above.

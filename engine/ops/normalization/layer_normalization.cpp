@@ -41,6 +41,7 @@ void layer_normalization(OpContext& op) {
   bool per_element = true;
   for (const size_t index : {1, 2}) {
     if (index == 2 && !op.has_input(2)) break;
+    if (!Floats::has(op.dtype(index))) refuse_type(op.dtype(index));
     const Shape& own = op.shape(index);
     require(op.rank(index) <= rank && broadcast(shape, own) == shape,
             "the {}, {}, does not broadcast to the input, {}", index == 1 ? "scale" : "bias", own, shape);
