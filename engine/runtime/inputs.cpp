@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <map>
 
 #include "core/threads.h"
 #include "runtime/runner.h"
@@ -63,6 +64,21 @@ std::vector<std::optional<Tensor>> bind_inputs(const Model& model, const NamedTe
     bound[index] = Tensor();
   }
   return bound;
+}
+
+void blame_conflicting_dimensions(const Model& model, const NamedTensors& given, const Error& failure) {
+  std::map<std::string, std::pair<std::string, int64_t>> first_uses;
+  for (const auto& [name, tensor] : given) {
+    const auto& declared = std::ranges::find(model.inputs, name, &Port::name)->shape;
+    for (int64_t axis = 0; declared && axis < tensor.rank(); ++axis) {
+      const std::string& dimension = (*declared)[axis].name;
+      const int64_t size = tensor.shape()[axis];
+      const auto& [other, other_size] = first_uses.try_emplace(dimension, name, size).first->second;
+      if (dimension.empty() || size == other_size) continue;
+      fail(Fault::Input, "the dimension \"{}\" is {} in input \"{}\" but {} in input \"{}\": {}", dimension,
+           other_size, other, size, name, failure.what());
+    }
+  }
 }
 
 bool has_nan_or_infinity(const Tensor& tensor) {

@@ -71,7 +71,14 @@ class Runner::State {
                             is_given.push_back(input.has_value());
                             if (input) inputs.push_back(*input);
                           }
-                          return work(graph_for(is_given, outputs), inputs);
+                          const GraphPtr graph = graph_for(is_given, outputs);
+                          try {
+                            return work(graph, inputs);
+                          } catch (const Error& failure) {
+                            if (failure.fault() == Fault::Model)
+                              blame_conflicting_dimensions(model, given, failure);
+                            throw;
+                          }
                         });
   }
 

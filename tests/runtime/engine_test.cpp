@@ -113,6 +113,23 @@ TEST(Engine, TilesMoreFinelyToFitTheMemoryLimitOrRefuses) {
   EXPECT_THAT([&] { run_within(500'000); }, ThrowsMessage<Error>(HasSubstr("the run needs")));
 }
 
+TEST(Runner, BlamesInputsThatDisagreeOnANamedDimension) {
+  GraphBuilder g;
+  g.output(g("Add", {g.input({2}), g.input({2})}));
+  const std::vector<Dimension> free{{.name = "n"}};
+  const Runner runner({.graph = g.graph(),
+                       .inputs = {{.name = "a", .shape = free}, {.name = "b", .shape = free}},
+                       .outputs = {{"y"}}},
+                      {});
+  const auto run = [&](int64_t size) {
+    return runner.run(
+        {{"a", Tensor::zeros(DataType::Float32, {2})}, {"b", Tensor::zeros(DataType::Float32, {size})}});
+  };
+  EXPECT_EQ(run(1)[0].tensor.shape(), Shape{2});
+  EXPECT_THAT([&] { run(3); },
+              ThrowsMessage<Error>(HasSubstr(R"("n" is 2 in input "a" but 3 in input "b")")));
+}
+
 TEST(Runner, ServesSeveralThreadsWithTheSameBytes) {
   Model model{.graph = two_convolutions(8).graph(), .inputs = {{"x"}}, .outputs = {{"y"}}};
   const Runner runner(std::move(model), {.threads = 2});

@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "core/log.h"
 #include "core/threads.h"
 
 namespace onnxrun::testing {
@@ -25,6 +26,7 @@ Range seeds(int64_t usual_count) {
 // Gives the operators of the optimised plan.
 std::multiset<std::string> expect_agreement(const GraphBuilder& graph, int64_t seed, size_t band_bytes) {
   SCOPED_TRACE(format("seed {}\n{}", seed, graph.listing()));
+  set_log_sink([](Severity, const std::string&) {});
   std::multiset<std::string> ops;
   try {
     const Outcome plain = run_checked(graph, Optimize::Off);
