@@ -109,6 +109,7 @@ void deinterleave(const std::byte* source, std::byte* target, int64_t plane_step
 bool transpose(const std::byte* source, int64_t source_step, std::byte* target, int64_t target_step,
                int64_t rows, int64_t columns) {
   if (rows < 2 || columns < 2) return false;
+  // NOLINTNEXTLINE(bugprone-branch-clone): the two are the same only where vectors have four lanes
   if (rows >= 4 && columns >= kWideLanes) {
     transpose_blocks(Wide(), source, source_step, target, target_step, rows, columns);
   } else if (rows >= 4 && columns >= 4) {
