@@ -59,6 +59,27 @@ double fold_row(const float* row, int64_t length) {
   return total;
 }
 
+// Nothing is rounded, so this can stay in float32, and may see an element twice.
+template <Fold kFold>
+double extreme_of_row(const float* row, int64_t length) {
+  const hn::ScalableTag<float> floats;
+  constexpr int64_t kWidth = hn::MaxLanes(floats);
+  if (length < 2 * kWidth) return fold_row<kFold>(row, length);
+  auto first = hn::LoadU(floats, row + length - 2 * kWidth);
+  auto second = hn::LoadU(floats, row + length - kWidth);
+  auto has_nan = hn::IsEitherNaN(first, second);
+  for (int64_t i = 0; i + 2 * kWidth < length; i += 2 * kWidth) {
+    const auto a = hn::LoadU(floats, row + i);
+    const auto b = hn::LoadU(floats, row + i + kWidth);
+    has_nan = hn::Or(has_nan, hn::IsEitherNaN(a, b));
+    first = kFold == Fold::Max ? hn::Max(first, a) : hn::Min(first, a);
+    second = kFold == Fold::Max ? hn::Max(second, b) : hn::Min(second, b);
+  }
+  if (!hn::AllFalse(floats, has_nan)) return NAN;
+  return kFold == Fold::Max ? hn::ReduceMax(floats, hn::Max(first, second))
+                            : hn::ReduceMin(floats, hn::Min(first, second));
+}
+
 template <Fold kFold, int kRows>
 void fold_columns(const float* rows, int64_t stride, double* totals, int64_t count) {
   int64_t i = 0;
@@ -79,7 +100,8 @@ void fold_floats(const FoldTask& task) {
   const auto* source = static_cast<const float*>(task.source);
   auto* totals = static_cast<double*>(task.totals);
   if (task.stride == 1) {
-    for (int64_t i = 0; i < task.count; ++i) totals[i] = fold_row<kFold>(source + i * task.step, task.length);
+    constexpr auto fold = kFold == Fold::Max || kFold == Fold::Min ? extreme_of_row<kFold> : fold_row<kFold>;
+    for (int64_t i = 0; i < task.count; ++i) totals[i] = fold(source + i * task.step, task.length);
     return;
   }
   std::fill_n(totals, task.count, empty_total<kFold, float>());

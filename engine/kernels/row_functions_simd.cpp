@@ -65,56 +65,57 @@ RowFunction compare(Function) {
   return compare_row<Function>;
 }
 
-// A vector function that holds on [low, high], and the C library's for all the rest, NaN included.
-struct Piecewise {
-  V (*vector)(V);
-  float low;
-  float high;
-  float (*scalar)(float);
-};
-
-HWY_NOINLINE V patch_outside(const Piecewise& function, V x, V y) {
+HWY_NOINLINE V patch_outside(V x, V inside, V y, float (*scalar)(float)) {
   HWY_ALIGN float xs[hn::MaxLanes(d)];
+  HWY_ALIGN float insides[hn::MaxLanes(d)];
   HWY_ALIGN float ys[hn::MaxLanes(d)];
   hn::Store(x, d, xs);
+  hn::Store(inside, d, insides);
   hn::Store(y, d, ys);
   for (size_t i = 0; i < hn::Lanes(d); ++i) {
-    if (!(xs[i] >= function.low && xs[i] <= function.high)) ys[i] = function.scalar(xs[i]);
+    if (xs[i] != insides[i]) ys[i] = scalar(xs[i]);
   }
   return hn::Load(d, ys);
 }
 
-void piecewise_row(const Row& row, const Piecewise& function) {
-  const auto evaluate = [&](V x) HWY_ATTR {
-    const V inside = hn::Min(hn::Max(x, hn::Set(d, function.low)), hn::Set(d, function.high));
-    const V y = function.vector(inside);
-    return hn::AllTrue(d, hn::Eq(x, inside)) ? y : patch_outside(function, x, y);
+// A vector function that holds on [kLow, kHigh], and the C library's for all the rest, NaN included.
+template <V (*kVector)(V), float kLow, float kHigh, float (*kScalar)(float)>
+void piecewise(const Row& row) {
+  const auto evaluate = [](V x) HWY_ATTR {
+    const V inside = hn::Min(hn::Max(x, hn::Set(d, kLow)), hn::Set(d, kHigh));
+    const V y = kVector(inside);
+    return HWY_LIKELY(hn::AllTrue(d, hn::Eq(x, inside))) ? y : patch_outside(x, inside, y, kScalar);
   };
   map_row(row.out<float>(), row.count, evaluate, row.in<float>(0));
 }
 
-template <V (*kVector)(V), float kLow, float kHigh, float (*kScalar)(float)>
-void piecewise(const Row& row) {
-  piecewise_row(row, {kVector, kLow, kHigh, kScalar});
-}
-
-// sin(x) if `kQuarterTurns` is 0 and cos(x) if it is 1. Taking multiples of pi off in double precision keeps
-// the large phases of vocoders exact, with or without fused multiply-add.
-template <int kQuarterTurns>
-V wave(V x) {
+// x - multiple * pi, without losing digits to the large phases of vocoders.
+HWY_INLINE V take_off_pi(V x, V multiple) {
+#if HWY_NATIVE_FMA
+  const V rough = hn::NegMulAdd(multiple, hn::Set(d, 3.14159274F), x);
+  return hn::MulAdd(multiple, hn::Set(d, 3.43024902e-15F),
+                    hn::MulAdd(multiple, hn::Set(d, 8.74227766e-08F), rough));
+#else
   const hn::Repartition<double, D> wide;
   const hn::Half<D> half;
-  const V rounder = hn::Set(d, 0x1.8p23F);
-  const V rounded =
-      hn::Add(hn::MulAdd(x, hn::Set(d, 0.318309886F), hn::Set(d, 0.5F * kQuarterTurns)), rounder);
-  const V turns = hn::Sub(hn::Sub(rounded, rounder), hn::Set(d, 0.5F * kQuarterTurns));
   const auto pi = hn::Set(wide, 3.141592653589793);
-  const V r = hn::Combine(
-      d, hn::DemoteTo(half, hn::NegMulAdd(hn::PromoteUpperTo(wide, turns), pi, hn::PromoteUpperTo(wide, x))),
-      hn::DemoteTo(half, hn::NegMulAdd(hn::PromoteLowerTo(wide, turns), pi, hn::PromoteLowerTo(wide, x))));
+  const auto upper = hn::NegMulAdd(hn::PromoteUpperTo(wide, multiple), pi, hn::PromoteUpperTo(wide, x));
+  const auto lower = hn::NegMulAdd(hn::PromoteLowerTo(wide, multiple), pi, hn::PromoteLowerTo(wide, x));
+  return hn::Combine(d, hn::DemoteTo(half, upper), hn::DemoteTo(half, lower));
+#endif
+}
+
+// sin(x), or cos(x) if it is a quarter of a turn ahead.
+template <int kQuarters>
+HWY_INLINE V wave(V x) {
+  const V rounder = hn::Set(d, 0x1.8p23F);
+  const V lead = hn::Set(d, 0.5F * kQuarters);
+  const V rounded = hn::Add(hn::MulAdd(x, hn::Set(d, 0.318309886F), lead), rounder);
+  const V r = take_off_pi(x, hn::Sub(hn::Sub(rounded, rounder), lead));
   const V sine = hn::Mul(r, polynomial(d, hn::Mul(r, r), 1.0F, -0.166666666F, 0.00833333075F,
                                        -0.000198408206F, 2.75229249e-06F, -2.38453798e-08F));
-  return hn::Xor(sine, hn::BitCast(d, hn::ShiftLeft<31>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded))));
+  const auto sign_if_odd = hn::ShiftLeft<31>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded));
+  return hn::Xor(sine, hn::BitCast(d, sign_if_odd));
 }
 
 V tangent(V x) { return hn::Div(wave<0>(x), wave<1>(x)); }
@@ -138,12 +139,16 @@ V hyperbolic_cosine(V x) {
 }
 
 // Unlike the `exp` of other kernels, this goes down through the subnormals, since a logarithm may follow.
-V exponential(V x) {
-  const auto tiny = hn::Lt(x, hn::Set(d, -86));
-  if (hn::AllFalse(d, tiny)) return exp(d, x);
-  const V root = exp(d, hn::IfThenElseZero(hn::Gt(x, hn::Set(d, -104)), hn::Mul(x, hn::Set(d, 0.5F))));
-  return hn::IfThenElse(tiny, hn::IfThenElseZero(hn::Gt(x, hn::Set(d, -104)), hn::Mul(root, root)),
-                        exp(d, x));
+HWY_INLINE V exponential(V x) {
+  V rounded;
+  const V f = exp_fraction(d, clip(d, x, -104, 89), rounded);
+  // 2^n is applied in two halves, each of which is a normal float.
+  const V rounder = hn::Set(d, kExponentRounder);
+  const V first = hn::MulAdd(hn::Sub(rounded, rounder), hn::Set(d, 0.5F), rounder);
+  const V second = hn::Add(hn::Sub(rounded, first), rounder);
+  // Masked scores are common, and an underflow is slow, so what must be zero gets there without one.
+  const V scale = hn::IfThenZeroElse(hn::Le(x, hn::Set(d, -104)), power_of_two(d, first));
+  return hn::Mul(hn::MulAdd(f, scale, scale), power_of_two(d, second));
 }
 
 V softplus(V x) { return hn::Add(at_least(x, hn::Zero(d)), hn::Log1p(d, exp(d, hn::Neg(hn::Abs(x))))); }

@@ -52,6 +52,7 @@ void expect_like_float64(Operation operation, Activation activation = {}, double
       if (actual[i] == want || (std::isnan(actual[i]) && std::isnan(want))) continue;
       ASSERT_TRUE(std::isfinite(want)) << actual[i] << " at " << a[i];
       ASSERT_NEAR(actual[i], want, absolute + 1e-6 * std::abs(want)) << "at " << a[i];
+      ASSERT_NEAR(actual[i], want, 1e-7 + 1e-3 * std::abs(want)) << "by ONNX's tolerance, at " << a[i];
     }
   });
 }
@@ -70,8 +71,9 @@ TEST(RowFunctions, ActivationsAreAccurateEverywhere) {
   using enum Activation::Kind;
   for (const auto kind : {None, Relu, LeakyRelu, Clip, Sigmoid, Tanh})
     expect_like_float64(Operation::Activate, {kind, 0.25F, 6}, 1e-37);
-  for (const auto kind : {HardSigmoid, HardSwish, Swish, Gelu, GeluTanh})
+  for (const auto kind : {HardSigmoid, HardSwish, Swish, GeluTanh})
     expect_like_float64(Operation::Activate, {kind, 0.25F, 0.5F}, 2e-7);
+  expect_like_float64(Operation::Activate, {Gelu}, 5e-7);  // the normal tail's error, times x
 }
 
 TEST(RowFunctions, ComparisonsStopAtTheEndOfTheRow) {

@@ -104,6 +104,10 @@ def test_rankings_of_special_values(cases):
     x = np.float32([-0.0, np.nan, 0, np.inf, -1, np.nan])
     cases.add("ArgMax", [x], [np.int64([1])])
     cases.add("ArgMin", [x], [np.int64([1])])
+    grid = np.stack([x, x[::-1], np.arange(6, dtype=np.float32), np.full(6, -np.inf, np.float32)])
+    for dtype, axis in itertools.product([np.float32, np.float64], range(2)):
+        cases.add("ArgMax", [grid.astype(dtype)], [grid.argmax(axis)], axis=axis, keepdims=0)
+        cases.add("ArgMin", [grid.astype(dtype)], [grid.argmin(axis)], axis=axis, keepdims=0)
     cases.add("TopK", [x], [x[[1, 5, 3, 0]], np.int64([1, 5, 3, 0])], opset=1, k=4)
     cases.add("TopK", [x, np.int64([5])], [x[[4, 0, 2, 3, 1]], np.int64([4, 0, 2, 3, 1])], largest=0)
     cube = np.float32([[[1, 5], [5, 2]]])

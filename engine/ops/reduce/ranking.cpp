@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "kernels/fold.h"
 #include "ops/op.h"
 #include "ops/reduce/lines.h"
 
@@ -52,6 +53,7 @@ struct Search {
   KeyReader read;
   Order order;
   bool prefers_last = false;
+  kernels::FoldFunction float32_fold = nullptr;
 
   // Calls `visit(key, position)` for each element of a line.
   template <class Visitor>
@@ -65,7 +67,37 @@ struct Search {
     }
   }
 
+  // Faster than keys: the vector fold finds the best value, and a second look its first place.
+  void find_best_floats(const float* x, int64_t width, int64_t* positions) const {
+    std::array<double, Lines::kBundle> totals;
+    float32_fold({x, totals.data(), width, 1, lines.length, lines.inner});
+    if (lines.inner == 1) {
+      const auto best = static_cast<float>(totals[0]);
+      const float* end = x + lines.length;
+      *positions = (std::isnan(best) ? std::find_if(x, end, [](float v) { return std::isnan(v); })
+                                     : std::find(x, end, best)) -
+                   x;
+      return;
+    }
+    std::array<float, Lines::kBundle> best;
+    std::array<int32_t, Lines::kBundle> found{};
+    std::copy_n(totals.begin(), width, best.begin());
+    for (auto position = static_cast<int32_t>(lines.length); position-- > 0;) {
+      const float* row = x + position * lines.inner;
+      for (int64_t i = 0; i < width; ++i) {
+        // Masks instead of branches let the compiler vectorise.
+        const int32_t hit =
+            -static_cast<int32_t>(row[i] == best[i]) | -static_cast<int32_t>(std::isnan(row[i]));
+        found[i] = (position & hit) | (found[i] & ~hit);
+      }
+    }
+    std::copy_n(found.begin(), width, positions);
+  }
+
   void find_best(const std::byte* x, int64_t line, int64_t width, int64_t* positions) const {
+    if (float32_fold != nullptr && !prefers_last && lines.length <= INT32_MAX) {
+      return find_best_floats(reinterpret_cast<const float*>(x) + lines.start(line), width, positions);
+    }
     Keys best;
     std::fill_n(best.begin(), width, ~Key{0});
     std::fill_n(positions, width, 0);
@@ -89,7 +121,9 @@ void arg_best(OpContext& op) {
   const bool keep_dimension = op.flag("keepdims", true);
   const bool prefers_last = op.flag("select_last_index");
   const int64_t axis = op.axis(op.rank(0), 0);
-  const Search search{{op.shape(0), axis}, key_reader(op.dtype(0)), {kLargest, true}, prefers_last};
+  Search search{{op.shape(0), axis}, key_reader(op.dtype(0)), {kLargest, true}, prefers_last};
+  if (op.dtype(0) == DataType::Float32)
+    search.float32_fold = float32_fold_function(kLargest ? kernels::Fold::Max : kernels::Fold::Min);
   require(search.lines.length > 0 || search.lines.count() == 0,
           "axis {} of the shape {} has no element to pick", axis, op.shape(0));
   Shape shape = op.shape(0);
