@@ -180,6 +180,7 @@ def test_strings_and_bits(cases):
         ("Sqrt", [np.int32([4])], {}, "int32 is not supported"),
         ("And", [np.uint8([1]), np.uint8([1])], {}, "must be bool"),
         ("Clip", [np.ones(2), np.ones(2)], {}, "min must be a single value"),
+        ("Clip", [np.int8([1])], {"opset": 6, "max": 3.0}, "int8 is not supported"),
         ("PRelu", [np.ones(2), np.ones((2, 2))], {}, "does not broadcast"),
         ("Cast", [np.array(["one"], object)], {"to": TensorProto.FLOAT}, "is not a number"),
         ("BitCast", [np.ones(2)], {"opset": 26, "to": TensorProto.FLOAT}, "has 64 bits"),

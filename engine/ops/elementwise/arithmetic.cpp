@@ -9,12 +9,6 @@ namespace {
 
 using enum Operation;
 
-template <Operation kOperation>
-Term binary(Formula& f) {
-  const auto [a, b] = f.pair();
-  return apply(kOperation, a, b);
-}
-
 Term mod(Formula& f) {
   const auto [a, b] = f.pair();
   return apply(f.op.flag("fmod") ? TruncatedMod : FlooredMod, a, b);
@@ -89,7 +83,7 @@ void variadic(OpContext& op) {
 
 Term clip(Formula& f) {
   f.op.common_dtype();
-  Term x = f.input(0);
+  Term x = f.op.opset() < 11 ? f.real() : f.input(0);
   if (!Numbers::has(x.dtype)) refuse_type(x.dtype);
   const auto bound = [&](Operation operation, size_t index, std::string_view name, float fallback) {
     if (f.op.opset() < 11 && (f.op.opset() >= 6 || f.op.has_attribute(name))) {

@@ -136,15 +136,13 @@ void run_program(const Formula& formula, Term result, std::string name) {
 
   op.output(result.dtype, shape);
   std::vector<size_t> divided;
-  bool lines_up = true;
   for (size_t index = 0; index < op.input_count(); ++index) {
     if (!op.has_input(index)) continue;
     if (op.count(index) == count && size_of(op.dtype(index)) == size_of(result.dtype)) op.in_place(index);
-    if (op.count(index) == 1) continue;
-    divided.push_back(index);
-    lines_up &= formula.shapes[index] == op.shape(index);
+    if (op.count(index) != 1) divided.push_back(index);
   }
-  if (lines_up) op.divisible_along(iota(std::ssize(shape)), divided);
+  // Before opset 7, operands need not line up from the last axis.
+  if (op.opset() >= 7 || op.input_count() == 1) op.divisible_along(iota(std::ssize(shape)), divided);
   if (op.shapes_only()) return;
 
   kernels::Program& program = *result.program;

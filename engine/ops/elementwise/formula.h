@@ -75,6 +75,12 @@ struct Formula {
 
 using FormulaFunction = Term (*)(Formula&);
 
+template <Operation kOperation>
+Term binary(Formula& f) {
+  const auto [a, b] = f.pair();
+  return apply(kOperation, a, b);
+}
+
 // Adds rows to the table of operators when the program starts.
 struct FormulaRows {
   struct Row {

@@ -9,12 +9,6 @@ namespace {
 using enum Operation;
 
 template <Operation kOperation>
-Term forward(Formula& f) {
-  const auto [a, b] = f.pair();
-  return apply(kOperation, a, b);
-}
-
-template <Operation kOperation>
 Term reversed(Formula& f) {
   const auto [a, b] = f.pair();
   return apply(kOperation, b, a);
@@ -80,13 +74,13 @@ Term is_inf(Formula& f) {
 const FormulaRows kRows{
     {"And", 1, 2, logical<And>},
     {"BitShift", 11, 2, bit_shift},
-    {"BitwiseAnd", 18, 2, forward<And>},
+    {"BitwiseAnd", 18, 2, binary<And>},
     {"BitwiseNot", 18, 1, bitwise_not},
-    {"BitwiseOr", 18, 2, forward<Or>},
-    {"BitwiseXor", 18, 2, forward<Xor>},
+    {"BitwiseOr", 18, 2, binary<Or>},
+    {"BitwiseXor", 18, 2, binary<Xor>},
     {"Equal", 1, 2, equal},
-    {"Greater", 1, 2, forward<Greater>},
-    {"GreaterOrEqual", 12, 2, forward<GreaterOrEqual>},
+    {"Greater", 1, 2, binary<Greater>},
+    {"GreaterOrEqual", 12, 2, binary<GreaterOrEqual>},
     {"IsInf", 10, 1, is_inf},
     {"IsNaN", 9, 1, is_nan},
     {"Less", 1, 2, reversed<Greater>},
