@@ -64,6 +64,11 @@ def test_model_from_a_pipe(onnxrun):
     assert json.loads(result.stdout)["outputs"][0]["sum"] == 14
 
 
+def test_model_from_a_pipe_has_no_folder(onnxrun):
+    model = adding(external("null")).SerializeToString()
+    assert b"not read from a folder" in onnxrun("/dev/stdin", "--input", "x=1", stdin=model, expect=3).stderr
+
+
 def test_external_data_as_onnx_saves_it(tmp_path):
     model = parse("g (float x) => (y) { y = Sum(x, w, c) }")
     model.graph.initializer.append(numpy_helper.from_array(WEIGHTS, "w"))

@@ -46,6 +46,7 @@ std::string ExternalData::resolve(const std::string& location) const {
 
   const fs::path named_folder = real_path(fs::path(model_path_).parent_path() / ".");
   const fs::path own_folder = real_path(model_path_).parent_path();
+  require(allow_any_path_ || !own_folder.empty(), "cannot be found, as the model was not read from a folder");
   fs::path path = real_path(named_folder / relative);
   if (path.empty()) path = real_path(own_folder / relative);
   require(!path.empty(), "is missing; it must be kept beside the model");

@@ -2,7 +2,6 @@
 
 #include <onnx/onnx_pb.h>
 
-#include "core/machine.h"
 #include "graph/load/wire_scan.h"
 #include "io/tensor_proto.h"
 
@@ -51,6 +50,11 @@ Tensor WeightReader::read_once(const Proto& proto) {
   if (tensor.kind() == Kind::None) {
     tensor = decode(proto);
     total_bytes_ += tensor.bytes();
+    // Any number of tensors may be unpacked from the same bytes of a file.
+    if (dynamic_cast<const MappedFile*>(tensor.storage().get()) == nullptr) copied_bytes_ += tensor.bytes();
+    if (copied_bytes_ > memory_ - memory_ / 8) {
+      fail(Fault::Run, "out of memory: the weights unpack to over {}", format_bytes(copied_bytes_));
+    }
   }
   return tensor;
 }
@@ -76,9 +80,8 @@ Tensor WeightReader::decode(const onnx::SparseTensorProto& proto) {
                              ? Ints()
                              : flat_positions(decode(proto.indices()).aligned(), values.count(), type.shape);
 
-  densified_bytes_ += type.bytes();
-  require(densified_bytes_ <= available_memory() / 2,
-          "the sparse tensors take {} when dense, which is too much", format_bytes(densified_bytes_));
+  require(copied_bytes_ + type.bytes() <= memory_ / 2,
+          "the sparse tensor takes {} when dense, which is too much", format_bytes(type.bytes()));
   Tensor dense = Tensor::zeros(type.dtype, type.shape);
   const int64_t width = size_of(type.dtype);
   for (size_t i = 0; i < positions.size(); ++i) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "core/machine.h"
 #include "graph/load/external_data.h"
 
 namespace onnx {
@@ -39,7 +40,8 @@ class WeightReader {
   std::shared_ptr<const Storage> storage_;
   std::unordered_map<const void*, Tensor> decoded_;
   size_t total_bytes_ = 0;
-  size_t densified_bytes_ = 0;
+  size_t copied_bytes_ = 0;
+  size_t memory_ = available_memory();
 };
 
 }  // namespace onnxrun
