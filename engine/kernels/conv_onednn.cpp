@@ -1,6 +1,8 @@
-// Channels-first convolutions through oneDNN, which reads ONNX's weights as they lie.
+// Channels-first convolutions through oneDNN. On a thread pool its fast kernels want layouts of their own, so
+// each run reorders the operands in scratch; the weights need not be constant.
 #include <algorithm>
 
+#include "core/storage.h"
 #include "kernels/conv.h"
 #include "kernels/onednn.h"
 
@@ -24,9 +26,21 @@ bool suits_onednn(const Convolution& conv) {
          plane * conv.taps() * (conv.transposed ? conv.outputs : conv.inputs) < kMostElements;
 }
 
-memory::desc describe_planes(const Convolution& conv, int64_t channels, Shape shape) {
+memory::desc describe_planes(const Convolution& conv, int64_t channels, bool is_image) {
+  Shape shape = is_image ? conv.window.image_shape() : conv.window.windows_shape();
   shape.insert(shape.begin(), {conv.batch, conv.groups * channels});
   return onednn::describe_image(shape, false);
+}
+
+memory::desc describe_input(const Convolution& conv) {
+  return describe_planes(conv, conv.inputs, !conv.transposed);
+}
+memory::desc describe_output(const Convolution& conv) {
+  return describe_planes(conv, conv.outputs, conv.transposed);
+}
+
+memory::desc in_any_layout(const memory::desc& plain) {
+  return {plain.get_dims(), memory::data_type::f32, memory::format_tag::any};
 }
 
 // oneDNN names the axes [group, output, input, kernel...] in both directions.
@@ -49,18 +63,20 @@ memory::desc describe_weights(const Convolution& conv) {
 template <class Operation>
 dnnl::primitive_desc_base describe(const Convolution& conv, dnnl::algorithm algorithm, bool has_bias) {
   const WindowGeometry& window = conv.window;
-  const Shape image = window.image_shape();
-  const Shape windows = window.windows_shape();
   Ints gaps = window.each(&WindowAxis::dilation);
   for (int64_t& gap : gaps) --gap;
   const memory::desc bias({conv.groups * conv.outputs}, memory::data_type::f32, memory::format_tag::a);
   return typename Operation::primitive_desc(
-      onednn::engine(), dnnl::prop_kind::forward_inference, algorithm,
-      describe_planes(conv, conv.inputs, conv.transposed ? windows : image), describe_weights(conv),
-      has_bias ? bias : memory::desc(),
-      describe_planes(conv, conv.outputs, conv.transposed ? image : windows),
-      window.each(&WindowAxis::stride), gaps, window.each(&WindowAxis::pad_begin),
-      window.each(&WindowAxis::pad_end), onednn::attributes(), /*allow_empty=*/true);
+      onednn::engine(), dnnl::prop_kind::forward_inference, algorithm, in_any_layout(describe_input(conv)),
+      in_any_layout(describe_weights(conv)), has_bias ? bias : memory::desc(),
+      in_any_layout(describe_output(conv)), window.each(&WindowAxis::stride), gaps,
+      window.each(&WindowAxis::pad_begin), window.each(&WindowAxis::pad_end), onednn::attributes(),
+      /*allow_empty=*/true);
+}
+
+onednn::Primitive make_reorder(const memory::desc& from, const memory::desc& to) {
+  return onednn::Primitive(
+      dnnl::reorder::primitive_desc(onednn::engine(), from, onednn::engine(), to, onednn::attributes()));
 }
 
 }  // namespace
@@ -73,14 +89,30 @@ std::optional<ConvPlan> plan_onednn_conv(const Convolution& conv, bool has_bias)
           : describe<dnnl::convolution_forward>(conv, dnnl::algorithm::convolution_direct, has_bias);
   if (!onednn::is_fast(descriptor)) return std::nullopt;
 
-  const onednn::Primitive primitive(descriptor);
-  return ConvPlan{primitive.name(), primitive.scratch_bytes(), [primitive](const ConvData<float>& data) {
-                    primitive.run({{DNNL_ARG_SRC, data.input},
-                                   {DNNL_ARG_WEIGHTS, data.weights},
-                                   {DNNL_ARG_BIAS, data.bias},
-                                   {DNNL_ARG_DST, data.output}},
-                                  data.scratch);
-                  }};
+  const onednn::Primitive convolve(descriptor);
+  const onednn::Primitive read_input = make_reorder(describe_input(conv), descriptor.src_desc(0));
+  const onednn::Primitive read_weights = make_reorder(describe_weights(conv), descriptor.weights_desc(0));
+  const onednn::Primitive write_output = make_reorder(descriptor.dst_desc(0), describe_output(conv));
+
+  // The scratch holds oneDNN's own, the input, the weights and the output.
+  const size_t input_at = round_up(std::max({convolve.scratch_bytes(), read_input.scratch_bytes(),
+                                             read_weights.scratch_bytes(), write_output.scratch_bytes()}),
+                                   kAlignment);
+  const size_t weights_at = input_at + round_up(descriptor.src_desc(0).get_size(), kAlignment);
+  const size_t output_at = weights_at + round_up(descriptor.weights_desc(0).get_size(), kAlignment);
+
+  auto run = [=](const ConvData<float>& data) {
+    std::byte* scratch = data.scratch;
+    read_input.run({{DNNL_ARG_FROM, data.input}, {DNNL_ARG_TO, scratch + input_at}}, scratch);
+    read_weights.run({{DNNL_ARG_FROM, data.weights}, {DNNL_ARG_TO, scratch + weights_at}}, scratch);
+    convolve.run({{DNNL_ARG_SRC, scratch + input_at},
+                  {DNNL_ARG_WEIGHTS, scratch + weights_at},
+                  {DNNL_ARG_BIAS, data.bias},
+                  {DNNL_ARG_DST, scratch + output_at}},
+                 scratch);
+    write_output.run({{DNNL_ARG_FROM, scratch + output_at}, {DNNL_ARG_TO, data.output}}, scratch);
+  };
+  return ConvPlan{convolve.name(), output_at + descriptor.dst_desc(0).get_size(), std::move(run)};
 }
 
 }  // namespace onnxrun::kernels

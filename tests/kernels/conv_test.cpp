@@ -1,0 +1,253 @@
+// Each algorithm against the plain loop in double, on seeded random geometries.
+#include "kernels/conv.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "core/storage.h"
+#include "core/threads.h"
+#include "kernels/strided_copy.h"
+#include "support/samples.h"
+
+namespace onnxrun::kernels {
+namespace {
+
+using testing::all_close;
+using testing::for_each_instruction_set;
+using testing::random_floats;
+using Floats = std::vector<float>;
+
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+
+class Dice {
+ public:
+  int64_t operator()(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(engine_() % (most - least + 1));
+  }
+
+ private:
+  std::mt19937 engine_{7};
+};
+
+WindowAxis fitted(WindowAxis axis) {
+  axis.image = std::max(axis.image, axis.extent() - axis.pad_begin - axis.pad_end);
+  axis.windows = (axis.image + axis.pad_begin + axis.pad_end - axis.extent()) / axis.stride + 1;
+  return axis;
+}
+
+Convolution random_conv(Dice& dice, int64_t rank) {
+  Convolution conv{.batch = dice(1, 2), .groups = dice(1, 2), .inputs = dice(1, 12), .outputs = dice(1, 20)};
+  for (int64_t i = 0; i < rank; ++i) {
+    conv.window.axes.push_back(fitted({.image = dice(1, 24 / rank),
+                                       .kernel = dice(1, 4),
+                                       .stride = dice(1, 3),
+                                       .dilation = dice(1, 2),
+                                       .pad_begin = dice(0, 2),
+                                       .pad_end = dice(0, 2)}));
+  }
+  return conv;
+}
+
+Convolution square_conv(int64_t inputs, int64_t outputs, int64_t side, int64_t kernel, int64_t stride = 1) {
+  const WindowAxis axis = fitted({side, 0, kernel, stride, 1, kernel / 2, kernel / 2});
+  return {.inputs = inputs, .outputs = outputs, .window = {{axis, axis}}};
+}
+
+std::string describe(const Convolution& conv) {
+  const WindowGeometry& window = conv.window;
+  return format("{} frames, {} groups of {} to {}, image {}, kernel {}, strides {}, dilations {}, pads {} {}",
+                conv.batch, conv.groups, conv.inputs, conv.outputs, window.image_shape(),
+                window.kernel_shape(), window.each(&WindowAxis::stride), window.each(&WindowAxis::dilation),
+                window.each(&WindowAxis::pad_begin), window.each(&WindowAxis::pad_end));
+}
+
+// Channels-first operands, and what the plain loop makes of them.
+struct Sample {
+  explicit Sample(const Convolution& conv) {
+    int64_t input_pixels = element_count(conv.window.image_shape());
+    int64_t output_pixels = element_count(conv.window.windows_shape());
+    if (conv.transposed) std::swap(input_pixels, output_pixels);
+    input = random_floats(conv.batch * conv.groups * conv.inputs * input_pixels, 1);
+    weights = random_floats(conv.groups * conv.inputs * conv.outputs * conv.taps(), 2);
+    for (float& weight : weights) weight /= std::sqrt(conv.inputs * conv.taps());
+    bias = random_floats(conv.groups * conv.outputs, 3);
+
+    const auto widen = [](const Floats& values) { return std::vector<double>(values.begin(), values.end()); };
+    std::vector<double> result(conv.batch * conv.groups * conv.outputs * output_pixels);
+    convolve_plainly<double>(
+        conv, {widen(input).data(), widen(weights).data(), widen(bias).data(), nullptr, result.data()});
+    output.assign(result.begin(), result.end());
+  }
+
+  Floats input, weights, bias, output;
+};
+
+Floats channels_last(const Floats& planes, int64_t batch, int64_t channels) {
+  Floats pixels(planes.size());
+  const Shape shape{batch, channels, std::ssize(planes) / batch / channels};
+  StridedCopy::transpose(shape, {0, 2, 1}, sizeof(float))(planes.data(), pixels.data());
+  return pixels;
+}
+
+Floats max_pool(const Convolution& conv, const Floats& pixels) {
+  const int64_t channels = conv.groups * conv.outputs;
+  const int64_t height = conv.window.axes[0].windows;
+  const int64_t width = conv.window.axes[1].windows;
+  const Shape shape{conv.batch, height / 2, width / 2, channels};
+  Floats pooled;
+  Ints at(4);
+  do {
+    const float* corner = &pixels[((at[0] * height + 2 * at[1]) * width + 2 * at[2]) * channels + at[3]];
+    pooled.push_back(
+        std::max({corner[0], corner[channels], corner[width * channels], corner[(width + 1) * channels]}));
+  } while (next_index(at, shape));
+  return pooled;
+}
+
+void run(const ConvPlan& plan, ConvData<float> data) {
+  const Block scratch(plan.scratch_bytes);
+  std::fill_n(scratch.data(), scratch.size(), std::byte{0xFF});
+  data.scratch = scratch.data();
+  plan.run(data);
+}
+
+struct Algorithm {
+  int64_t (*packed_floats)(const Convolution&);
+  void (*pack)(const Convolution&, const UnalignedFloat*, float*);
+  ConvPlan (*plan)(const Convolution&);
+};
+
+// With an activation and, where the algorithm takes one, a residual in the output's own memory.
+void check_channels_last(Convolution conv, const Algorithm& algorithm, bool leaky) {
+  SCOPED_TRACE(describe(conv));
+  conv.activation = leaky ? Activation{Activation::Kind::LeakyRelu, 0.25F}
+                          : Activation{Activation::Kind::Clip, -0.5F, 1.5F};
+  const Sample sample(conv);
+  const Floats input = channels_last(sample.input, conv.batch, conv.groups * conv.inputs);
+  Floats expected = channels_last(sample.output, conv.batch, conv.groups * conv.outputs);
+  const bool adds = !conv.max_pool && !conv.transposed;
+  const Floats residual = random_floats(std::ssize(expected), 4);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const float sum = expected[i] + (adds ? residual[i] : 0);
+    expected[i] = leaky ? std::max(sum, sum / 4) : std::clamp(sum, -0.5F, 1.5F);
+  }
+  if (conv.max_pool) expected = max_pool(conv, expected);
+
+  for_each_instruction_set([&] {
+    Floats packed(algorithm.packed_floats(conv), kNaN);
+    algorithm.pack(conv, sample.weights.data(), packed.data());
+    Floats output = adds ? residual : Floats(expected.size(), kNaN);
+    run(algorithm.plan(conv),
+        {input.data(), packed.data(), sample.bias.data(), adds ? output.data() : nullptr, output.data()});
+    EXPECT_TRUE(all_close(output, expected, 2e-5));
+  });
+}
+
+class Conv : public ::testing::Test {
+ protected:
+  Dice dice;
+
+ private:
+  ThreadPool pool_{3};
+  ThreadPool::Scope scope_{pool_};
+};
+
+TEST_F(Conv, OneDnnAgreesWhereverItIsChosen) {
+  int chosen = 0;
+  for (int i = 0; i < 200; ++i) {
+    Convolution conv = random_conv(dice, 1 + i % 3);
+    conv.transposed = i % 2 == 1;
+    for (WindowAxis& axis : conv.window.axes) axis.pad_end = conv.transposed ? axis.overhang() : axis.pad_end;
+    const std::optional<ConvPlan> plan = plan_onednn_conv(conv, true);
+    if (!plan) continue;
+    ++chosen;
+    const Sample sample(conv);
+    Floats output(sample.output.size(), kNaN);
+    run(*plan, {sample.input.data(), sample.weights.data(), sample.bias.data(), nullptr, output.data()});
+    EXPECT_TRUE(all_close(output, sample.output)) << plan->name << ": " << describe(conv);
+  }
+  EXPECT_GT(chosen, 50);
+}
+
+TEST_F(Conv, OneDnnHasFastKernelsForUsualShapes) {
+  Convolution depthwise = square_conv(1, 1, 56, 3);
+  depthwise.groups = 96;
+  Convolution upsampling = square_conv(64, 32, 57, 3, 2);
+  upsampling.transposed = true;
+  for (const Convolution& conv : {square_conv(3, 64, 224, 7, 2), square_conv(64, 64, 56, 3),
+                                  square_conv(256, 64, 14, 1), depthwise, upsampling}) {
+    EXPECT_TRUE(plan_onednn_conv(conv, true)) << describe(conv);
+  }
+}
+
+TEST_F(Conv, Gemm) {
+  const Algorithm algorithm{packed_conv_floats, pack_conv_weights, plan_gemm_conv};
+  for (int i = 0; i < 120; ++i) check_channels_last(random_conv(dice, 1 + i % 3), algorithm, i % 2 == 0);
+  for (const Convolution& conv : {square_conv(3, 20, 37, 7, 2), square_conv(67, 70, 5, 3),
+                                  square_conv(530, 9, 19, 1), square_conv(13, 130, 11, 1)}) {
+    check_channels_last(conv, algorithm, false);
+  }
+}
+
+TEST_F(Conv, Depthwise) {
+  const Algorithm algorithm{[](const Convolution& conv) { return conv.groups * conv.taps(); },
+                            pack_depthwise_weights, plan_depthwise_conv};
+  for (int i = 0; i < 150; ++i) {
+    Convolution conv = i < 20 ? square_conv(1, 1, i + 1, 3, 1 + i % 2) : random_conv(dice, 1 + i % 2);
+    conv.inputs = conv.outputs = 1;
+    conv.groups = dice(1, 40);
+    check_channels_last(conv, algorithm, i % 3 == 0);
+  }
+}
+
+TEST_F(Conv, Transposed) {
+  const Algorithm algorithm{packed_transposed_conv_floats, pack_transposed_conv_weights,
+                            plan_transposed_conv};
+  for (int i = 0; i < 90; ++i) {
+    Convolution conv = random_conv(dice, 1 + i % 3);
+    conv.transposed = true;
+    check_channels_last(conv, algorithm, i % 2 == 0);
+  }
+}
+
+TEST_F(Conv, Winograd) {
+  const Algorithm algorithm{packed_conv_floats, pack_conv_weights, plan_winograd_conv};
+  for (int i = 0; i < 30; ++i) {
+    Convolution conv{.batch = dice(1, 2),
+                     .groups = dice(1, 2),
+                     .inputs = dice(16, 37),
+                     .outputs = dice(1, 70),
+                     .max_pool = i % 3 == 0};
+    for (int axis = 0; axis < 2; ++axis) {
+      conv.window.axes.push_back(
+          fitted({.image = dice(4, 15), .kernel = 3, .pad_begin = dice(0, 3), .pad_end = dice(0, 2)}));
+    }
+    ASSERT_TRUE(winograd_applies(conv));
+    check_channels_last(conv, algorithm, i % 2 == 0);
+  }
+  // Many tiles of few channels, in both forms; and more channels than are transformed at once.
+  Convolution pooled = square_conv(17, 35, 55, 3);
+  pooled.max_pool = true;
+  for (const Convolution& conv : {pooled, square_conv(33, 3, 70, 3), square_conv(530, 37, 7, 3)}) {
+    check_channels_last(conv, algorithm, false);
+  }
+}
+
+TEST_F(Conv, WinogradIsChosenOnlyWhereItPays) {
+  EXPECT_TRUE(winograd_pays(square_conv(64, 64, 56, 3)));
+  EXPECT_TRUE(winograd_pays(square_conv(512, 512, 7, 3)));
+  EXPECT_FALSE(winograd_pays(square_conv(512, 512, 2, 3)));
+  EXPECT_FALSE(winograd_pays(square_conv(3, 64, 224, 3)));
+  EXPECT_FALSE(winograd_pays(square_conv(64, 64, 56, 3, 2)));
+
+  Convolution pooled = square_conv(64, 64, 56, 3);
+  pooled.max_pool = true;
+  EXPECT_TRUE(winograd_pays(pooled));
+  pooled.activation = {Activation::Kind::Gelu};
+  EXPECT_FALSE(winograd_pays(pooled));
+}
+
+}  // namespace
+}  // namespace onnxrun::kernels
