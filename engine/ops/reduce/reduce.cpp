@@ -42,7 +42,7 @@ Axes spatial_axes(const OpContext& op) {
 void run_reduction(OpContext& op, const Axes& axes, Fold fold, Finish finish) {
   const DataType dtype = op.dtype(0);
   const bool orders = fold == Fold::Max || fold == Fold::Min;
-  if (!Numbers::has(dtype) && !(dtype == DataType::Bool && orders)) refuse_type(dtype);
+  if (!Numbers::has(dtype) && (dtype != DataType::Bool || !orders)) refuse_type(dtype);
 
   Shape shape;
   Ints sources;  // for each axis of the output, the input's
