@@ -38,7 +38,8 @@ def summing_loop(operands, declared="float[4]"):
 
 def test_loop_limits(tmp_path):
     cases = Cases(tmp_path)
-    for limit, condition, trips in [(2, True, 2), (9, True, 3), (None, True, 3), (5, None, 5), (9, False, 0)]:
+    limits = [(2, True, 2), (9, True, 3), (None, True, 3), (5, None, 5), (None, None, 3), (9, False, 0)]
+    for limit, condition, trips in limits:
         given = {name: np.array(v) for name, v in {"n": limit, "c": condition}.items() if v is not None}
         operands = ", ".join(name if name in given else '""' for name in "nc")
         history = ROW * np.arange(1, trips + 1, dtype=np.float32)[:, None]
@@ -133,7 +134,6 @@ ENDLESS = 'y = Loop ("", c) <body = b (i, go) => (go, seen) { seen = Identity (x
     [
         ("y = If (x) <then_branch = t () => (x) {}, else_branch = e () => (x) {}>", "a single bool"),
         ("y = If (c) <then_branch = t () => (x) {}, else_branch = e () => (x, c) {}>", "else_branch gives 2"),
-        ('y = Loop ("", "", x) <body = b (i, go, v) => (go, v) {}>', "never ends"),
         ("y = Loop (n, c, x) <body = b (i, go) => (go, x) {}>", "must take 3 inputs, but takes 2"),
         ("y = Loop (n, c, x) <body = b (i, go, v) => (v) {}>", "must give 2 outputs, but gives 1"),
         ("y = Loop (n, c) <body = b (i, go) => (go, r) { k = Size (i) r = Range (i, n, k) }>", "in trip 1"),

@@ -200,10 +200,6 @@ def test_a_chain_of_them_runs_in_bands(tmp_path):
     ]
     constants = {"picks": picks, "pads": ints(0, 2, 0, 0), "shape": ints(-1, 2, 513)}
     constants |= {"starts": ints(0), "ends": ints(3), "axes": ints(1)}
-    y = (
-        np.pad(np.tile(x[:, picks], 2), [(0, 0), (2, 0)], "reflect")
-        .reshape(-1, 2, 513)[..., :3]
-        .swapaxes(1, 2)
-    )
+    y = np.pad(np.tile(x[:, picks], 2), [(0, 0), (2, 0)], "reflect").reshape(-1, 2, 513)[..., :3]
     case = Cases(tmp_path).add_graph(nodes, {"x": x}, {"y": y.swapaxes(1, 2)}, constants)
     program.run("test", case, "--memory-limit", "4M", "--rtol", 0, "--atol", 0)
