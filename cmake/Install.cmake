@@ -16,10 +16,7 @@ target_include_directories(onnxrun_library INTERFACE $<BUILD_INTERFACE:${PROJECT
 set_target_properties(onnxrun_library PROPERTIES OUTPUT_NAME onnxrun EXPORT_NAME onnxrun LINK_DEPENDS ${exports}
                                                  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-if(NOT TARGET onnxrun_program)
-  return()
-endif()
-
+install(CODE "if(POLICY CMP0207)\n cmake_policy(SET CMP0207 NEW)\n endif()") # normalises the libraries' paths
 set(bundle ${CMAKE_INSTALL_LIBDIR}/onnxrun)
 install(TARGETS onnxrun_program RUNTIME_DEPENDENCY_SET dependencies)
 install(TARGETS onnxrun_library EXPORT onnxrunTargets RUNTIME_DEPENDENCY_SET dependencies
@@ -28,10 +25,13 @@ install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${bundle}
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so"
         POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")
 
-# conda's compiler adds its own folder to every search path, and INSTALL_RPATH alone would leave that in.
+# The search path is linked long, and cut down on install. CMake's own way would leave in the folder that conda's
+# compiler adds, and would pad the built program's path with empty entries, which mean the working folder.
 function(search_only_the_bundle target folder)
   file(RELATIVE_PATH relative ${CMAKE_INSTALL_FULL_${folder}} ${CMAKE_INSTALL_FULL_LIBDIR}/onnxrun)
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${relative})
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON
+                                             INSTALL_RPATH "$ORIGIN/${relative};$<TARGET_FILE_DIR:DNNL::dnnl>")
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags) # LD_LIBRARY_PATH must not come first
   install(CODE "set(binary \"${CMAKE_INSTALL_${folder}}/$<TARGET_FILE_NAME:${target}>\")
                 cmake_path(ABSOLUTE_PATH binary BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
                 file(RPATH_SET FILE \"\$ENV{DESTDIR}\${binary}\" NEW_RPATH \"$ORIGIN/${relative}\")")
@@ -40,7 +40,7 @@ search_only_the_bundle(onnxrun_program BINDIR)
 search_only_the_bundle(onnxrun_library LIBDIR)
 
 install(FILES include/onnxrun.h TYPE INCLUDE)
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES LICENSE README.md TYPE DOC OPTIONAL)
 install(FILES docs/onnxrun.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES apps/onnxrun/completions/onnxrun.bash RENAME onnxrun
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -1,19 +1,17 @@
 # libFuzzer targets, which scripts/fuzz builds and runs. Other builds only compile them, to keep them current.
 
-set(app ${PROJECT_SOURCE_DIR}/apps/onnxrun)
-
 # add_fuzzer(NAME [LAYERS layer...] [SOURCES file...]): each links no more than it needs, to be quick to build.
 function(add_fuzzer name)
   cmake_parse_arguments(fuzzer "" "" "LAYERS;SOURCES" ${ARGN})
   if(ONNXRUN_FUZZ)
     add_executable(fuzz_${name} ${name}.cpp ${fuzzer_SOURCES})
     list(TRANSFORM fuzzer_LAYERS PREPEND onnxrun_)
-    target_link_libraries(fuzz_${name} PRIVATE ${fuzzer_LAYERS} nlohmann_json::nlohmann_json)
+    target_link_libraries(fuzz_${name} PRIVATE ${fuzzer_LAYERS})
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   else()
     add_library(fuzz_${name} OBJECT ${name}.cpp)
   endif()
-  target_include_directories(fuzz_${name} PRIVATE .. ${app} ../../engine ../../include)
+  target_include_directories(fuzz_${name} PRIVATE .. ../../engine ../../include)
   target_link_libraries(fuzz_${name} PRIVATE fmt::fmt)
 endfunction()
 
@@ -21,3 +19,4 @@ add_fuzzer(wire_scan LAYERS core SOURCES ../../engine/graph/load/wire_scan.cpp)
 add_fuzzer(model LAYERS engine)
 add_fuzzer(npy LAYERS core io)
 add_fuzzer(npz LAYERS core io)
+add_fuzzer(list LAYERS core io)

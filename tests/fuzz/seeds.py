@@ -52,6 +52,7 @@ def npz():
 def lists():
     yield b"a.npy\nfolder/b c.png\r\n\n"
     yield b"a.npy\0b\n.npy\0"
+    yield b'{"inputs": {"x": [[1, 2.5], [3, 4]], "on": true}}\n["a", "b"]\n-1e5\n'
     yield b'{"id": 7, "inputs": {"x": "a.npy", "w": "b.pb"}, "outputs": {"y": "y.npy"}}\n{"id": "b"}\n'
 
 

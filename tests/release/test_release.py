@@ -26,6 +26,11 @@ def tool(name):
     return TOOLS / f"x86_64-conda-linux-gnu-{name}"
 
 
+def search_path(*binaries):
+    lines = re.findall(r"Library r(?:un)?path: \[(.*)\]", output_of(tool("readelf"), "-d", *binaries))
+    return ":".join(lines).split(":")
+
+
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
@@ -50,8 +55,7 @@ def check_stands_alone(tree):
         }
         assert "libc" in outside and outside <= {"libc", "libm", "libdl", "librt", "libpthread"}
     binaries = [tree / "bin/onnxrun", *tree.glob("lib/**/*.so*")]
-    searched = re.findall(r"Library r(?:un)?path: \[(.*)\]", output_of(tool("readelf"), "-d", *binaries))
-    assert searched and all(part.startswith("$ORIGIN") for line in searched for part in line.split(":"))
+    assert all(folder.startswith("$ORIGIN") for folder in search_path(*binaries))
 
 
 def check_has_documents(tree):
@@ -83,3 +87,7 @@ def test_tarball(tree):  # one test, so that parallel workers do not each make a
     check_has_documents(tree)
     check_exports_only_the_header(tree)
     check_example_builds(tree, shutil.which("g++", path=os.defpath) or tool("g++"))
+
+
+def test_built_program_loads_nothing_from_the_working_folder():
+    assert all(folder.startswith(("/", "$ORIGIN")) for folder in search_path(ROOT / "build/onnxrun"))
