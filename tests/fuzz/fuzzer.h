@@ -19,10 +19,13 @@ inline void promise(bool kept) {
 }  // namespace onnxrun
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const onnxrun::Bytes bytes = std::as_bytes(std::span(data, size));
   try {
-    onnxrun::fuzz(std::as_bytes(std::span(data, size)));
+    onnxrun::fuzz(bytes);
   } catch (const onnxrun::Error& error) {
-    onnxrun::promise(std::string_view(error.what()).find("internal error") == std::string_view::npos);
+    // Messages quote the input, and libFuzzer soon learns any words that are looked for.
+    const auto admits_a_bug = [](std::string_view text) { return text.find("internal error") != text.npos; };
+    onnxrun::promise(!admits_a_bug(error.what()) || admits_a_bug(onnxrun::as_text(bytes)));
   }
   return 0;
 }
