@@ -6,6 +6,7 @@ import pty
 import resource
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -134,9 +135,11 @@ def test_progress_and_colour_need_a_terminal(onnxrun, job, no_color):
     screen, terminal = pty.openpty()
     with start(*job, stderr=terminal, env=os.environ | {"TERM": "xterm", "NO_COLOR": no_color}) as process:
         process.communicate()
-    shown = os.read(screen, 1 << 16).decode()
-    os.close(screen)
     os.close(terminal)
+    shown = ""
+    with suppress(OSError), open(screen) as file:  # a terminal ends in an error
+        for line in file:
+            shown += line
     assert f"1/{COUNT}" in shown and "/s" in shown and "left" in shown
     assert ("\x1b" in shown) == (not no_color)
     assert onnxrun("batch", *job, "-q").stderr == "" and "left" not in onnxrun("batch", *job).stderr

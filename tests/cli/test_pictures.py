@@ -29,6 +29,7 @@ def pixels(as_read):
     + [("JPEG", mode, {}) for mode in ("L", "RGB", "CMYK")]
     + [("JPEG", "RGB", {"progressive": True}), ("JPEG", "RGB", {"subsampling": 0})],
 )
+@pytest.mark.filterwarnings("ignore:Palette images")
 def test_kinds_are_recognised_by_content(pixels, kind, mode, options):
     source = (
         Image.frombytes("CMYK", (53, 38), noise(channels=4).tobytes())
@@ -95,6 +96,11 @@ def test_misfits_name_the_cure(onnxrun):
     assert "--resize" in onnxrun(tiny.identity(), "-i", "a.png", "--crop", 99, expect=4).stderr
     assert "do not fit uint8" in onnxrun(tiny.identity("u1"), "-i", "a.png", "--mean", 9, expect=4).stderr
     assert "3 channels" in onnxrun(tiny.identity(), "-i", "a.png", "--mean", "1,2", expect=2).stderr
+
+
+def test_picture_is_measured_before_it_is_decoded(onnxrun):
+    Image.new("1", (4000, 4000)).save("a.png")
+    assert "4000x4000" in onnxrun(tiny.identity(), "-i", "a.png", "--memory-limit", "99M", expect=5).stderr
 
 
 def claim_size(path, width, height):

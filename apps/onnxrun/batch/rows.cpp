@@ -39,14 +39,26 @@ class JsonRows final : public RowPrinter {
   }
 };
 
-// Whether an output has one element for every item. One that has a single element by chance, such as a list
-// of detections, has a free axis other than the batch.
-bool has_one_element(const Port& port, const Summary* sample) {
+// Whether a dimension of this name is a length that items differ in, rather than their batch axis.
+bool is_length(const std::string& name, const Model& model) {
+  for (const Port& port : model.inputs) {
+    for (size_t axis = 0; port.shape && axis < port.shape->size(); ++axis) {
+      const bool is_batch = axis == 0 && port.shape->size() > 1;
+      if (!name.empty() && (*port.shape)[axis].name == name && !is_batch) return true;
+    }
+  }
+  return false;
+}
+
+// Whether an output has one element for every item, and not just by chance.
+bool has_one_element(const Port& port, const Summary* sample, const Model& model) {
   if (sample != nullptr && sample->type.count() != 1) return false;
   if (!port.shape) return sample != nullptr;
   for (size_t axis = 0; axis < port.shape->size(); ++axis) {
     const Dimension& dimension = (*port.shape)[axis];
-    if (dimension.is_free() ? axis != 0 : dimension.size != 1) return false;
+    if (dimension.is_free() ? is_length(dimension.name, model) || (axis != 0 && sample == nullptr)
+                            : dimension.size != 1)
+      return false;
   }
   return true;
 }
@@ -54,7 +66,7 @@ bool has_one_element(const Port& port, const Summary* sample) {
 class CsvRows final : public RowPrinter {
  public:
   CsvRows(const Model& model, int64_t top, bool answer_at_once)
-      : ports_(model.outputs), top_(top), answer_at_once_(answer_at_once) {}
+      : model_(model), top_(top), answer_at_once_(answer_at_once) {}
 
   void print_row(const Item& item, const Summaries& summaries) override {
     if (width_ == 0 && summaries.empty() && !answer_at_once_)
@@ -62,7 +74,7 @@ class CsvRows final : public RowPrinter {
     if (width_ == 0) start(summaries);
     Strings cells = {csv_text(item.name), item.problem.empty() ? "true" : "false",
                      csv_text(one_line(item.problem))};
-    for (size_t i = 0; i < ports_.size() && !summaries.empty(); ++i)
+    for (size_t i = 0; i < model_.outputs.size() && !summaries.empty(); ++i)
       add_cells(summaries[i], is_single_[i], cells);
     for (const RankedClass& ranked : summaries.empty() ? std::vector<RankedClass>() : summaries.front().top) {
       if (ranked.row == 0)
@@ -81,14 +93,15 @@ class CsvRows final : public RowPrinter {
  private:
   void start(const Summaries& samples) {
     Strings header = {"item", "ok", "error"};
-    for (size_t i = 0; i < ports_.size(); ++i) {
-      is_single_.push_back(has_one_element(ports_[i], samples.empty() ? nullptr : &samples[i]));
+    for (size_t i = 0; i < model_.outputs.size(); ++i) {
+      is_single_.push_back(
+          has_one_element(model_.outputs[i], samples.empty() ? nullptr : &samples[i], model_));
       if (is_single_.back()) {
-        header.push_back(csv_text(ports_[i].name));
+        header.push_back(csv_text(model_.outputs[i].name));
         continue;
       }
       for (const std::string& figure : kFigureNames)
-        header.push_back(csv_text(ports_[i].name + "." + figure));
+        header.push_back(csv_text(model_.outputs[i].name + "." + figure));
     }
     for (int64_t rank = 1; rank <= top_; ++rank)
       header.insert(header.end(), {format("top{}", rank), format("top{}.score", rank)});
@@ -112,7 +125,7 @@ class CsvRows final : public RowPrinter {
     }
   }
 
-  std::vector<Port> ports_;
+  const Model& model_;
   int64_t top_;
   bool answer_at_once_;
   std::vector<bool> is_single_;

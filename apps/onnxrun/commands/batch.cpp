@@ -65,6 +65,7 @@ class Batch final : public ModelCommand {
 
   int execute() override {
     check_flags();
+    allow_many_open_files();
     const Model& model = model_.emplace(load_model(model_path_, options_));
     check_dimension_names(model, input_options_);
     runner_.emplace(model, options_);

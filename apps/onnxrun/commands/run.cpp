@@ -105,8 +105,9 @@ class Run final : public ModelCommand {
     for (const auto& [name, path] : destinations) {
       const std::string folder = folder_of(path);
       if (path.ends_with('/')) make_folder(path);
-      if (!folder.empty() && !is_folder(folder))
-        fail(Fault::Run, "cannot write {}: there is no folder {}", path, folder);
+      if (path != "-" && !exists(path) && access((folder + ".").c_str(), W_OK) != 0) {
+        fail(Fault::Run, "cannot write {}: {}", path, std::strerror(errno));
+      }
     }
   }
 

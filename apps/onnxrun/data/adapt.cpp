@@ -114,7 +114,8 @@ Tensor adapt_literal(const Tensor& literal, const Port& port) {
   return tensor;
 }
 
-Tensor adapt_picture(Bytes file, const Port& port, const Framing& framing, const Levels& levels) {
+Tensor adapt_picture(Bytes file, const Port& port, const Framing& framing, const Levels& levels,
+                     size_t memory_limit) {
   const int64_t rank = rank_of(port, 4);
   const Layout layout = layout_of(port);
   const int64_t declared = size_from_end(port, layout == Layout::ChannelsLast ? 1 : 3);
@@ -125,7 +126,11 @@ Tensor adapt_picture(Bytes file, const Port& port, const Framing& framing, const
     refuse(port, "a picture", "give it an .npy file");
   }
 
-  const Picture picture = frame(read_picture(file, channels), framing);
+  const int64_t affordable = memory_limit / (3 + channels * size_of(dtype));
+  const bool is_framed = framing.resize || framing.crop;
+  const Picture picture =
+      frame(read_picture(file, channels, is_framed ? memory_limit / 3 : affordable), framing);
+  check_picture_size(picture.size(), affordable);
   const auto [width, height] = picture.size();
   const bool last = rank > 2 && layout == Layout::ChannelsLast;
   const Shape shape = with_leading_ones(rank == 2 ? Shape{height, width}

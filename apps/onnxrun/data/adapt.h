@@ -21,6 +21,7 @@ Tensor adapt_array(Tensor array, const Port& port, std::optional<Layout> layout)
 
 Tensor adapt_literal(const Tensor& literal, const Port& port);
 
-Tensor adapt_picture(Bytes file, const Port& port, const Framing& framing, const Levels& levels);
+Tensor adapt_picture(Bytes file, const Port& port, const Framing& framing, const Levels& levels,
+                     size_t memory_limit);
 
 }  // namespace onnxrun::cli

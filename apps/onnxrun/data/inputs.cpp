@@ -84,7 +84,7 @@ class InputReader {
     const Port& port = name.empty() ? next_port() : input_named(model_, name);
     Tensor tensor;
     if (source.format() == Source::Format::Picture) {
-      tensor = adapt_picture(source.file()->bytes(), port, options_.framing, options_.levels);
+      tensor = adapt_picture(source.file()->bytes(), port, options_.framing, options_.levels, memory_limit_);
       source.file()->evict(source.file()->bytes().data(), source.file()->bytes().size());
       if (!inputs_.picture) inputs_.picture = source.file();
     } else if (source.format() == Source::Format::Literal) {

@@ -29,11 +29,7 @@ void erase_status() {
 
 template <class Work>
 void above_status(const Work& write) {
-  std::unique_lock lock(status_mutex);
-  if (status.empty()) {
-    lock.unlock();  // a pipe that nobody reads must not hold up a message about a timeout
-    return write();
-  }
+  const std::scoped_lock lock(status_mutex);
   erase_status();
   write();
   std::fputs(status.c_str(), stderr);
@@ -72,7 +68,9 @@ void pass_on(Severity severity, const std::string& message) {
 }  // namespace
 
 void print(std::string_view text) {
-  above_status([&] { write_all(STDOUT_FILENO, text, "standard output"); });
+  static const bool shares_screen = isatty(STDOUT_FILENO) != 0;
+  const auto write = [&] { write_all(STDOUT_FILENO, text, "standard output"); };
+  shares_screen ? above_status(write) : write();
 }
 
 void start_logging() { set_log_sink(pass_on); }

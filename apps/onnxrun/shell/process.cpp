@@ -1,5 +1,6 @@
 #include "shell/process.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -49,6 +50,13 @@ void handle_signals() {
   if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // nohup has it ignored
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::thread(await_interruption, signals).detach();
+}
+
+void allow_many_open_files() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
 }
 
 void exit_now(int code) {

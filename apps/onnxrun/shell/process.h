@@ -9,6 +9,9 @@ namespace onnxrun::cli {
 // To be called before any thread starts.
 void handle_signals();
 
+// A batch holds its finished results open until their turn comes.
+void allow_many_open_files();
+
 // Ends the process at once, from any thread. The kernel frees memory faster than destructors would.
 [[noreturn]] void exit_now(int code);
 

@@ -13,8 +13,8 @@ struct DecodedPicture {
   std::string exif;  // a TIFF structure, or empty
 };
 
-DecodedPicture decode_jpeg(Bytes bytes);
-DecodedPicture decode_png(Bytes bytes, bool with_alpha);
+DecodedPicture decode_jpeg(Bytes bytes, int64_t affordable_pixels);
+DecodedPicture decode_png(Bytes bytes, bool with_alpha, int64_t affordable_pixels);
 
 // Asks `fill` for one row of 8-bit RGB or RGBA at a time.
 void write_png(OutputFile& file, Size size, int64_t channels,

@@ -68,7 +68,7 @@ void inks_to_rgb(const uint8_t* inks, uint8_t* rgb, int64_t width) {
 
 }  // namespace
 
-DecodedPicture decode_jpeg(Bytes bytes) {
+DecodedPicture decode_jpeg(Bytes bytes, int64_t affordable_pixels) {
   Decoder decoder;
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_save_markers(&decoder, JPEG_APP0 + 1, UINT16_MAX);
@@ -81,6 +81,7 @@ DecodedPicture decode_jpeg(Bytes bytes) {
     fail(Fault::Input, "is a JPEG that is cut short: {} bytes cannot hold {}x{} pixels", bytes.size(),
          size.width, size.height);
   }
+  check_picture_size(size, affordable_pixels);
   const bool has_inks = decoder.out_color_space == JCS_CMYK;
   if (!has_inks) decoder.out_color_space = JCS_RGB;
   jpeg_start_decompress(&decoder);

@@ -88,18 +88,22 @@ Tensor allocate_samples(Size size, int64_t channels, DataType depth) {
 Picture::Picture(Size size, int64_t channels, DataType depth)
     : samples(allocate_samples(size, channels, depth)) {}
 
-void check_picture_size(Size size) {
+void check_picture_size(Size size, int64_t affordable) {
   if (size.width < 1 || size.height < 1 || size.width > limits::kPixels / size.height) {
     fail(Fault::Input, "a picture of {}x{} is beyond the limit of {} pixels", size.width, size.height,
          limits::kPixels);
+  }
+  if (size.width * size.height > affordable) {
+    fail(Fault::Run, "a picture of {}x{} needs more memory than the limit allows", size.width, size.height);
   }
 }
 
 bool is_picture(Bytes bytes) { return is_jpeg(bytes) || is_png(bytes); }
 
-Picture read_picture(Bytes bytes, int64_t channels) {
+Picture read_picture(Bytes bytes, int64_t channels, int64_t affordable_pixels) {
   if (!is_picture(bytes)) fail(Fault::Input, "is neither a JPEG nor a PNG");
-  const DecodedPicture decoded = is_jpeg(bytes) ? decode_jpeg(bytes) : decode_png(bytes, channels == 4);
+  const DecodedPicture decoded = is_jpeg(bytes) ? decode_jpeg(bytes, affordable_pixels)
+                                                : decode_png(bytes, channels == 4, affordable_pixels);
   return turn_upright(with_channels(decoded.picture, channels), orientation_in(decoded.exif));
 }
 

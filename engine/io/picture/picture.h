@@ -33,12 +33,12 @@ struct Picture {
 
 using SampleTypes = Types<uint8_t, uint16_t>;
 
-// Fails with Fault::Input beyond the limit on pixels.
-void check_picture_size(Size size);
+// Fails beyond the limit on pixels, and beyond the `affordable` number that there is memory for.
+void check_picture_size(Size size, int64_t affordable = INT64_MAX);
 
 bool is_picture(Bytes bytes);
 
 // Turned upright as its EXIF says, with 1, 3 or 4 channels. Alpha is dropped or made opaque as Pillow does.
-Picture read_picture(Bytes bytes, int64_t channels);
+Picture read_picture(Bytes bytes, int64_t channels, int64_t affordable_pixels = INT64_MAX);
 
 }  // namespace onnxrun

@@ -42,7 +42,7 @@ void put_bytes(png_structp png, png_bytep data, size_t size) {
 
 }  // namespace
 
-DecodedPicture decode_png(Bytes bytes, bool with_alpha) {
+DecodedPicture decode_png(Bytes bytes, bool with_alpha, int64_t affordable_pixels) {
   const Codec codec(png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, fail_to_decode, ignore_warning),
                     [](png_structpp png, png_infopp info) { png_destroy_read_struct(png, info, nullptr); });
   png_structp png = codec.png;
@@ -60,6 +60,7 @@ DecodedPicture decode_png(Bytes bytes, bool with_alpha) {
     fail(Fault::Input, "is a PNG that is cut short: {} bytes cannot hold {}x{} pixels", bytes.size(),
          size.width, size.height);
   }
+  check_picture_size(size, affordable_pixels);
   const DataType depth = png_get_bit_depth(png, codec.info) == 16 ? DataType::UInt16 : DataType::UInt8;
   png_set_expand(png);
   png_set_gray_to_rgb(png);
