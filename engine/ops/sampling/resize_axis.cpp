@@ -128,8 +128,8 @@ kernels::ResampleAxis ResizeAxis::tabulate(Range outputs, Range inputs) const {
   table.weights.resize(checked_mul(outputs.size(), table.taps));
   for (int64_t index = 0; index < outputs.size(); ++index) {
     const double x = coordinate(outputs.begin + index);
-    if (method.transform == Transform::Crop && !(x >= 0 && x <= static_cast<double>(input_size - 1)))
-      continue;
+    const bool inside = x >= 0 && x <= static_cast<double>(input_size - 1);
+    if (method.transform == Transform::Crop && !inside) continue;
     const Range sources = weigh(x, &table.weights[index * table.taps]);
     table.sources[index] = {sources.begin - inputs.begin, sources.end - inputs.begin};
   }
