@@ -107,8 +107,9 @@ std::vector<std::string> read_lines(std::string_view text, bool nul_separated) {
 ListRequest parse_request(std::string_view line) {
   ListRequest request;
   try {
+    if (!trimmed(line).starts_with('{'))
+      fail(Fault::Input, "is not a JSON object; for an array, use `jq -c '.[]'`");
     const Json object = parse_json(line);
-    if (!object.is_object()) fail(Fault::Input, "is not a JSON object");
     if (object.contains("id")) request.id = object["id"].dump(-1, ' ', true);
     for (const auto& [key, value] : object.get_ref<const Json::object_t&>()) {
       if (key == "id") continue;

@@ -105,6 +105,7 @@ def test_conversation():
             answer = ask({"id": "bad"} | request)
             assert (answer["id"], answer["ok"]) == ("bad", False) and cause in answer["error"]
         assert "not valid JSON" in ask('{"id": ')["error"]
+        assert "not a JSON object" in ask([{"id": 1}])["error"]
         process.stdin.close()
         assert process.wait(30) == 1
 

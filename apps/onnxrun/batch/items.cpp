@@ -179,7 +179,8 @@ ItemList items_from_files(const Bindings& arguments, const Model& model) {
 Item item_from_line(const std::string& line, bool is_path, const Bindings& shared, const Model& model) {
   Item item;
   const std::string text(trimmed(line));
-  if (is_path || !text.starts_with('{') || exists(line)) {
+  const bool is_json = text.starts_with('{') || text.starts_with("[{") || text == "[";
+  if (is_path || !is_json || exists(line)) {
     // Spaces at the ends, and the quotes that Windows puts round a path, count only if a file has them.
     const bool is_quoted = text.size() > 2 && text.starts_with('"') && text.ends_with('"');
     item.name = is_path || exists(line) ? line : is_quoted ? text.substr(1, text.size() - 2) : text;
