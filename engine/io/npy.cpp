@@ -172,7 +172,24 @@ Tensor decode_numbers(const NpyHeader& header, const Tensor& stored) {
   return tensor;
 }
 
-// UTF-32, padded with zeros to the longest string.
+bool is_utf8(Text text) {
+  std::string copy;
+  for (std::string_view rest = text.view(); !rest.empty();) append_character(copy, take_character(rest));
+  return copy == text.view();
+}
+
+// Padded with zeros to the longest string.
+Tensor encode_byte_strings(const Tensor& tensor) {
+  int64_t width = 1;
+  for (const Text& text : tensor.values<Text>()) width = std::max<int64_t>(width, text.view().size());
+  Tensor body = Tensor::zeros(DataType::UInt8, {tensor.count(), width});
+  for (int64_t i = 0; i < body.shape()[0]; ++i) {
+    std::ranges::copy(tensor.data<Text>()[i].view(), body.mutable_data<char>() + i * width);
+  }
+  return body;
+}
+
+// UTF-32, padded likewise.
 Tensor encode_strings(const Tensor& tensor) {
   std::vector<std::u32string> strings;
   int64_t width = 1;
@@ -228,8 +245,9 @@ NpyParts encode_npy(const Tensor& tensor) {
     fail(Fault::Usage, "an npy file cannot hold {}; write a .pb file", tensor.type());
   const DataType dtype = tensor.dtype();
   if (dtype == DataType::String) {
-    const Tensor body = encode_strings(tensor);
-    return {header_for(format("<U{}", body.shape().back()), tensor.shape()), body};
+    const bool is_text = std::ranges::all_of(tensor.values<Text>(), is_utf8);
+    const Tensor body = is_text ? encode_strings(tensor) : encode_byte_strings(tensor);
+    return {header_for(format("{}{}", is_text ? "<U" : "|S", body.shape().back()), tensor.shape()), body};
   }
   const auto known = std::ranges::find(kNumpyTypes, dtype, &NumpyType::dtype);
   if (known != kNumpyTypes.end()) {

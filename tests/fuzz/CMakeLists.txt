@@ -1,5 +1,14 @@
 # libFuzzer targets, which scripts/fuzz builds and runs. Other builds only compile them, to keep them current.
 
+# Built in full, these layers would take longer to compile than to fuzz.
+if(ONNXRUN_FUZZ)
+  target_compile_definitions(onnxrun_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)
+  foreach(layer kernels ops rewrite runtime)
+    target_compile_options(onnxrun_${layer} PRIVATE -O0)
+    target_precompile_headers(onnxrun_${layer} PRIVATE <algorithm> <cmath> <functional> <map> <memory> <variant>)
+  endforeach()
+endif()
+
 # add_fuzzer(NAME [LAYERS layer...] [SOURCES file...]): each links no more than it needs, to be quick to build.
 function(add_fuzzer name)
   cmake_parse_arguments(fuzzer "" "" "LAYERS;SOURCES" ${ARGN})
