@@ -76,6 +76,18 @@ def test_verify_passes_rounding_and_names_a_step_beyond_it():
     assert first["cause"] == "difference" and "rounded" in first["nodes"]
 
 
+def test_verify_forgives_a_near_tie(onnxrun):
+    random = np.random.default_rng(0)
+    weights = random.normal(size=(1, 64, 3, 3)) + 1e-6 * random.normal(size=(64, 64, 3, 3))
+    nodes = [tiny.node("Conv", ["x", "w"], ["s"], pads=[1] * 4), tiny.node("ArgMax", ["s"], ["y"], axis=1)]
+    model = tiny.save(
+        "m.onnx", nodes, {"x": ("f4", [1, 64, 48, 40])}, {"y": None}, {"w": weights.astype("f4")}
+    )
+    onnxrun(model, "--random", "--optimize", "off", "-o", "plain.npy")
+    onnxrun(model, "--random", "--expect", "plain.npy", expect=1)
+    assert report("verify", model)["compared"] == 2
+
+
 def test_verify_names_the_first_nan(onnxrun):
     nodes = [
         tiny.node("Softmax", ["x"], ["a"]),

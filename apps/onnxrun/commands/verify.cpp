@@ -48,10 +48,6 @@ class Verify final : public ModelCommand {
 
   int execute() override {
     const Runner& optimised = start();
-    Options as_written = options_;
-    as_written.optimize = Optimize::Off;
-    as_written.precision = Precision::F32;
-    const Runner plain(optimised.model(), as_written);
     input_options_.random = true;
     const Inputs inputs = given_inputs();
     for (const auto& [name, tensor] : inputs.tensors) {
@@ -59,7 +55,7 @@ class Verify final : public ModelCommand {
     }
 
     const size_t budget = std::min<size_t>(optimised.options().memory_limit / 4, size_t{1} << 30);
-    const Verification result = find_divergence(optimised, plain, inputs.tensors, tolerance_, budget);
+    const Verification result = find_divergence(optimised, inputs.tensors, tolerance_, budget);
     print(json_ ? json_of(result).line() : printable(text_of(result)) + "\n");
     return result.first ? 1 : 0;
   }

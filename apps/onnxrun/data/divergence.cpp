@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/elements.h"
+#include "data/decisions.h"
 #include "shell/process.h"
 
 namespace onnxrun::cli {
@@ -43,16 +44,24 @@ Divergence nan_in(size_t index, const StepInfo& step, const StepResult& result, 
 
 class Search {
  public:
-  Search(const Runner& optimised, const Runner& plain, const NamedTensors& inputs, const Tolerance& tolerance)
-      : optimised_(optimised), plain_(plain), inputs_(inputs), tolerance_(tolerance) {}
+  Search(const Runner& optimised, const NamedTensors& inputs, const Tolerance& tolerance)
+      : optimised_(optimised), inputs_(inputs), tolerance_(tolerance) {}
 
   Verification run(size_t budget) {
     std::vector<Names> groups(1);
     size_t bytes = 0;
+    Names decisive_names = decisive_values(optimised_.model());
+    NamedTensors decisive;
+    size_t room = budget / 2;
     const NamedTensors outputs =
         observe(optimised_, [&](size_t index, const StepInfo& step, const StepResult& result) {
           if (!found_.first && holds_nan(result.tensor)) report(nan_in(index, step, result, "optimised"));
           if (result.name.empty() || found_.first) return;
+          if (decisive_names.erase(result.name) != 0 && is_float(result.tensor.dtype()) &&
+              result.tensor.bytes() <= room) {
+            decisive.push_back({result.name, in_model_layout(result).clone()});
+            room -= result.tensor.bytes();
+          }
           bytes += result.tensor.bytes();
           if (bytes > budget && !groups.back().empty()) {
             groups.emplace_back();
@@ -61,6 +70,7 @@ class Search {
           groups.back().insert(result.name);
         });
     found_.steps = steps_seen_;
+    start_plain(decisive);
 
     for (const Names& group : groups) {
       if (!found_.first || found_.first->cause == Divergence::Cause::Nan) compare_group(group);
@@ -76,14 +86,23 @@ class Search {
  private:
   using Visitor = std::function<void(size_t index, const StepInfo&, const StepResult&)>;
 
+  void start_plain(const NamedTensors& decisive) {
+    Options as_written = optimised_.options();
+    as_written.optimize = Optimize::Off;
+    as_written.precision = Precision::F32;
+    plain_inputs_ = inputs_;
+    plain_.emplace(with_decisions_on(optimised_.model(), decisive, plain_inputs_), as_written);
+  }
+
   NamedTensors observe(const Runner& runner, const Visitor& visit) {
     steps_seen_ = 0;
     const Watchdog watchdog(runner.options().timeout);
-    return runner.run(inputs_, {.observer = [&](const StepInfo& step, double, double,
-                                                const std::vector<StepResult>& results) {
-                        for (const StepResult& result : results) visit(steps_seen_, step, result);
-                        ++steps_seen_;
-                      }});
+    return runner.run(
+        &runner == &optimised_ ? inputs_ : plain_inputs_,
+        {.observer = [&](const StepInfo& step, double, double, const std::vector<StepResult>& results) {
+          for (const StepResult& result : results) visit(steps_seen_, step, result);
+          ++steps_seen_;
+        }});
   }
 
   void report(Divergence divergence) {
@@ -93,7 +112,7 @@ class Search {
   void compare_group(const Names& group) {
     std::map<std::string, Tensor> expected;
     const bool is_first = plain_outputs_.empty();
-    plain_outputs_ = observe(plain_, [&](size_t index, const StepInfo& step, const StepResult& result) {
+    plain_outputs_ = observe(*plain_, [&](size_t index, const StepInfo& step, const StepResult& result) {
       if (group.contains(result.name)) expected[result.name] = in_model_layout(result).clone();
       // A fused activation can hide a NaN from the optimised run.
       if (is_first && !plain_nan_ && holds_nan(result.tensor))
@@ -124,10 +143,11 @@ class Search {
   }
 
   const Runner& optimised_;
-  const Runner& plain_;
   const NamedTensors& inputs_;
   const Tolerance tolerance_;
 
+  std::optional<Runner> plain_;
+  NamedTensors plain_inputs_;
   size_t steps_seen_ = 0;
   NamedTensors plain_outputs_;
   Names compared_;
@@ -139,9 +159,9 @@ class Search {
 
 bool holds_nan(const Tensor& tensor) { return survey(tensor).has_nan; }
 
-Verification find_divergence(const Runner& optimised, const Runner& plain, const NamedTensors& inputs,
-                             const Tolerance& tolerance, size_t budget) {
-  return Search(optimised, plain, inputs, tolerance).run(budget);
+Verification find_divergence(const Runner& optimised, const NamedTensors& inputs, const Tolerance& tolerance,
+                             size_t budget) {
+  return Search(optimised, inputs, tolerance).run(budget);
 }
 
 }  // namespace onnxrun::cli

@@ -27,10 +27,10 @@ struct Verification {
 
 bool holds_nan(const Tensor& tensor);
 
-// Compares every value that both runs name. Rounding errors grow with the greatest magnitude in a value
-// rather than with each element, so `rtol` applies to that. At most `budget` bytes of values are kept at
-// once, at the price of running both again for the rest.
-Verification find_divergence(const Runner& optimised, const Runner& plain, const NamedTensors& inputs,
-                             const Tolerance& tolerance, size_t budget);
+// Compares every value that a plain run also names. Rounding errors grow with the greatest magnitude in a
+// value rather than with each element, so `rtol` applies to that. At most `budget` bytes of values are kept
+// at once, at the price of running both again for the rest.
+Verification find_divergence(const Runner& optimised, const NamedTensors& inputs, const Tolerance& tolerance,
+                             size_t budget);
 
 }  // namespace onnxrun::cli
