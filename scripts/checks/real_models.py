@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from models.command import run_command, staged
 from scripts.checks.real import exported, published
 from scripts.checks.real.case import Case, NotExportable
-from scripts.checks.real.compare import TOLERANCE, Trial
+from scripts.checks.real.compare import TOLERANCE, Trial, agrees
 
 CASES = published.CASES + exported.CASES
 
@@ -60,14 +60,13 @@ def check(case: Case, args: argparse.Namespace) -> bool:
             print_row(case.model, case.source, size, "FAILED")
             all_agree = False
             continue
-        agrees = error <= TOLERANCE
-        all_agree &= agrees
-        times = (
-            [f"{ms:.1f}" for ms in (trial.our_milliseconds(), trial.oracle_milliseconds())]
-            if args.time
-            else []
-        )
-        print_row(case.model, case.source, size, f"{error:.0e}" + ("" if agrees else " DIFFERS"), *times)
+        sensitivity = trial.sensitivity() if error > TOLERANCE else 0
+        all_agree &= agrees(error, sensitivity)
+        cells = [f"{error:.0e}" + ("" if agrees(error, sensitivity) else " DIFFERS")]
+        cells.append(f"{sensitivity:.0e}" if error > TOLERANCE else "")
+        if args.time:
+            cells += [f"{trial.our_milliseconds():.1f}", f"{trial.oracle_milliseconds():.1f}"]
+        print_row(case.model, case.source, size, *cells)
     return all_agree
 
 
@@ -88,7 +87,9 @@ def main() -> None:
     cases = [case for case in CASES if any(text in case.name for text in args.only)]
     if not cases:
         parser.error("no such case; there are " + ", ".join(case.name for case in CASES))
-    heads = ["Model", "Source", "Input", "Error"] + (["onnxrun, ms", "ONNX Runtime, ms"] if args.time else [])
+    heads = ["Model", "Source", "Input", "Error", "Sensitivity"] + (
+        ["onnxrun, ms", "ONNX Runtime, ms"] if args.time else []
+    )
     print_row(*heads)
     print_row(*["---"] * len(heads))
     sys.exit(0 if all([check(case, args) for case in cases]) else 1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 from support.cases import Cases, refusal
 
 
@@ -53,3 +54,15 @@ def test_stft(tmp_path):
 def test_refusals(tmp_path, op, scalars, message):
     x = np.ones((1, 8, 1), np.float32)
     assert message in refusal(Cases(tmp_path).add(op, [x, *scalars], [x]))
+
+
+def test_negative_real_bins_have_a_positive_phase(tmp_path):
+    """As exported from PyTorch, the phase is +pi only if the imaginary part is above zero."""
+    nodes = [
+        helper.make_node("STFT", ["x", "step", "", "step"], ["bins"]),
+        helper.make_node("Sign", ["bins"], ["signs"]),
+    ]
+    cases, x = Cases(tmp_path), np.float32([[[-3], [1], [3], [-1]]])
+    signs = np.float32([[[[-1, 1], [-1, 1]], [[1, 0], [1, 0]]]])
+    cases.add_graph(nodes, {"x": x}, {"signs": signs}, {"step": np.int64(2)})
+    cases.check()

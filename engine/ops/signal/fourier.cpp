@@ -1,5 +1,6 @@
 // DFT and STFT.
 #include <algorithm>
+#include <limits>
 
 #include "core/threads.h"
 #include "kernels/fft.h"
@@ -115,6 +116,14 @@ void dft(OpContext& op) {
   });
 }
 
+// A negative real number lies on the branch cut of the phase. PyTorch gives it +pi, but exports a test of
+// `imaginary > 0` that gives -pi, which a vocoder trained on phases has never seen. The least positive
+// imaginary part, far below any rounding error, keeps the phase that the model was trained with.
+template <class T>
+void lift_off_branch_cut(Complex& bin) {
+  if (bin.real < 0 && bin.imaginary == 0) bin.imaginary = std::numeric_limits<T>::min();
+}
+
 void stft(OpContext& op) {
   const bool onesided = op.flag("onesided", true);
   // PyTorch's exporter leaves out the last axis of a real signal.
@@ -146,6 +155,7 @@ void stft(OpContext& op) {
       for (int64_t i = 0; window != nullptr && i < length; ++i) values[i] = values[i] * window[i];
     };
     const auto store = [&](int64_t frame, Complex* values) {
+      for (int64_t i = 0; i < bins; ++i) lift_off_branch_cut<T>(values[i]);
       output.write(values, io.out<T>() + frame * bins * 2);
     };
     transforms.run(io, load, store);

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 
 from models.command import staged
@@ -17,6 +18,9 @@ from scripts.checks.real.case import Arrays
 
 TOLERANCE = 1e-4
 SENSITIVITY_FACTOR = 3
+SENSITIVITY_DRAWS = 4
+MOST_TOLERATED = 0.1  # however sensitive the model is
+LARGEST_SETTING = 16  # elements; a smaller constant may decide a shape
 TIMED_RUNS = 5
 
 
@@ -46,6 +50,20 @@ def oracle_outputs(model: Path, inputs: Arrays) -> Arrays:
     )
 
 
+def nudge_weights(model: onnx.ModelProto, seed: int) -> None:
+    """Moves each float32 weight to one of its two neighbours."""
+    random = np.random.RandomState(seed)
+    for tensor in model.graph.initializer:
+        weights = onnx.numpy_helper.to_array(tensor)
+        if weights.dtype == np.float32 and weights.size > LARGEST_SETTING:
+            nudged = np.nextafter(weights, random.choice(np.float32([0, 2]), weights.shape) * weights)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(nudged, tensor.name))
+
+
+def agrees(error: float, sensitivity: float) -> bool:
+    return error <= min(max(TOLERANCE, SENSITIVITY_FACTOR * sensitivity), MOST_TOLERATED)
+
+
 def onnxrun(*arguments: str | Path | int) -> str:
     command = [find_onnxrun(), *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -62,6 +80,17 @@ class Trial:
             with staged(path) as draft:
                 np.savez(draft, **oracle_outputs(self.model, dict(np.load(self.inputs))))
         return dict(np.load(path))
+
+    def sensitivity(self) -> float:
+        """How far ONNX Runtime's own answer moves when the weights change in their last bit."""
+        inputs, expected, moves = dict(np.load(self.inputs)), self.expected(), []
+        for seed in range(SENSITIVITY_DRAWS):
+            model = onnx.load(self.model)
+            nudge_weights(model, seed)
+            with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+                onnx.save(model, file.name)
+                moves.append(difference(oracle_outputs(Path(file.name), inputs), expected))
+        return max(moves)
 
     def error(self, optimize: str) -> float:
         with tempfile.TemporaryDirectory() as scratch:

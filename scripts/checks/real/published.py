@@ -5,10 +5,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 
 from scripts.checks.real import samples
 from scripts.checks.real.case import Case, InputsBySize
+from scripts.checks.real.compare import oracle_outputs
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
@@ -34,9 +36,8 @@ def piper(path: Path) -> InputsBySize:
     return {size: samples.voice_inputs(phonemes) for size, phonemes in UTTERANCES.items()}
 
 
-def kokoro(path: Path) -> InputsBySize:
-    """Speaks in a made-up voice: a seeded style vector."""
-    fetch(path, KOKORO, "onnx/model.onnx")
+def kokoro_inputs() -> InputsBySize:
+    """In a made-up voice: a seeded style vector."""
     tokenizer = Path(hf_hub_download(KOKORO, "tokenizer.json")).read_text(encoding="utf-8")
     codes = json.loads(tokenizer)["model"]["vocab"]
     style = np.random.RandomState(0).normal(0, 0.1, (1, 256)).astype(np.float32)
@@ -50,9 +51,24 @@ def kokoro(path: Path) -> InputsBySize:
     }
 
 
+def kokoro(after_stft: bool, path: Path) -> InputsBySize:
+    """One of two halves. The model takes the phase of bins that hold only rounding noise, so its waveform can
+    be compared only if both engines go on from the same spectrum."""
+    model, sizes = onnx.load(hf_hub_download(KOKORO, "onnx/model.onnx")), kokoro_inputs()
+    (spectrum,) = [node.output[0] for node in model.graph.node if node.op_type == "STFT"]
+    names = [value.name for value in model.graph.input]
+    extractor = onnx.utils.Extractor(model)
+    onnx.save(extractor.extract_model(names, [spectrum]), path)
+    if after_stft:
+        sizes = {size: inputs | oracle_outputs(path, inputs) for size, inputs in sizes.items()}
+        onnx.save(extractor.extract_model([*names, spectrum], ["waveform"]), path)
+    return sizes
+
+
 CASES = [
     Case("MiniLM-L6", "published", partial(minilm, "onnx/model.onnx")),
     Case("MiniLM-L6 int8", "published", partial(minilm, "onnx/model_quantized.onnx")),
     Case("Piper", "published", piper),
-    Case("Kokoro-82M", "published", kokoro),
+    Case("Kokoro-82M up to STFT", "published", partial(kokoro, False)),
+    Case("Kokoro-82M after STFT", "published", partial(kokoro, True)),
 ]
