@@ -23,14 +23,22 @@ class PlaneConvolver {
     const WindowAxis& axis = axes_[dimension];
     for (int64_t tap = 0; tap < axis.kernel; ++tap) {
       const Range windows = axis.windows_with(tap);
-      for (int64_t window = windows.begin; window < windows.end; ++window) {
-        int64_t from = (axis.start(window) + tap * axis.dilation) * image_strides_[dimension];
-        int64_t to = window * window_strides_[dimension];
-        if (transposed_) std::swap(from, to);
-        if (dimension + 1 == axes_.size()) {
-          output[to] += input[from] * weights[tap];
-        } else {
-          add(input + from, weights + tap * tap_strides_[dimension], output + to, dimension + 1);
+      int64_t from = (axis.start(windows.begin) + tap * axis.dilation) * image_strides_[dimension];
+      int64_t to = windows.begin * window_strides_[dimension];
+      int64_t from_step = axis.stride * image_strides_[dimension];
+      int64_t to_step = window_strides_[dimension];
+      if (transposed_) {
+        std::swap(from, to);
+        std::swap(from_step, to_step);
+      }
+      if (dimension + 1 == axes_.size()) {
+        const T weight = weights[tap];
+        for (int64_t i = 0; i < windows.size(); ++i)
+          output[to + i * to_step] += input[from + i * from_step] * weight;
+      } else {
+        for (int64_t i = 0; i < windows.size(); ++i) {
+          add(input + from + i * from_step, weights + tap * tap_strides_[dimension],
+              output + to + i * to_step, dimension + 1);
         }
       }
       if (dimension == 0) check_deadline();

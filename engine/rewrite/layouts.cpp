@@ -33,6 +33,12 @@ void convolution(Editor& editor, const Node& node) {
   const ValueId bias = node.input(2);
   const Shape channels{editor.shape(node.outputs[0])[1]};
   if (bias != kNoValue && (graph.constant(bias) == nullptr || editor.shape(bias) != channels)) return;
+  // oneDNN has far better kernels for depthwise filters in three dimensions, and for several to a channel.
+  const Shape& weights = editor.shape(node.inputs[1]);
+  const int64_t groups = node.attributes.get("group", int64_t{1});
+  if (node.op == "Conv" && groups > 1 && weights[1] == 1 &&
+      (weights.size() == 5 || (weights.size() == 4 && weights[0] > groups && weights[0] < 8 * groups)))
+    return;
   run_channels_last(editor, node, "Fused" + node.op);
 }
 

@@ -20,7 +20,7 @@ def add_from_reference(cases, op, inputs, outputs=1, opset=21, **attributes):
     cases.add(op, inputs, ReferenceEvaluator(model).run(None, feeds), opset=opset, **attributes)
 
 
-def add_from_onnxruntime(cases, op, inputs, outputs=1, opset=21, **attributes):
+def add_from_onnxruntime(cases, op, inputs, outputs=1, opset=21, constant=(), **attributes):
     """The same, for operators that the reference lacks or is too slow for."""
     import onnxruntime
 
@@ -28,4 +28,4 @@ def add_from_onnxruntime(cases, op, inputs, outputs=1, opset=21, **attributes):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    cases.add(op, inputs, session.run(None, feeds), opset=opset, **attributes)
+    cases.add(op, inputs, session.run(None, feeds), constant, opset=opset, **attributes)

@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "kernels/conv.h"
 #include "ops/activation.h"
+#include "ops/expansion.h"
 #include "ops/window/window.h"
 
 namespace onnxrun {
@@ -116,9 +117,50 @@ std::shared_ptr<const Block> pack_weights(OpContext& op, const Convolution& conv
       });
 }
 
+// With so few output channels in a group, a product for each tap leaves most of every vector idle.
+bool prefers_columns(const OpContext& op, const Convolution& conv) {
+  constexpr double kLeastFlops = 1 << 16;
+  constexpr double kMostGrowth = 8;  // of the columns over the larger image
+  if (op.options().optimize == Optimize::Off || conv.outputs > 4 || conv.flops() < kLeastFlops) return false;
+  const double image =
+      static_cast<double>(conv.batch) * conv.groups * conv.outputs * element_count(conv.window.image_shape());
+  const auto col2im_fits = [](const kernels::WindowAxis& axis) {
+    return axis.image > 0 && -axis.pad_end < axis.stride;
+  };
+  return conv.flops() / 2 / conv.inputs <= kMostGrowth * std::max<double>(image, op.count(kImage)) &&
+         std::ranges::all_of(conv.window.axes, col2im_fits);
+}
+
+// One product gives every tap of every window, and Col2Im adds them up.
+void expand_to_columns(OpContext& op, const Convolution& conv) {
+  using kernels::WindowAxis;
+  const kernels::WindowGeometry& window = conv.window;
+  const int64_t channels = conv.groups * conv.outputs;
+  const int64_t windows = element_count(window.windows_shape());
+  Ints pads = window.each(&WindowAxis::pad_begin);
+  for (const WindowAxis& axis : window.axes) pads.push_back(std::max<int64_t>(axis.pad_end, 0));
+
+  Expansion e(op);
+  const ValueId weights =
+      e.reshape(e.input(kWeights), {conv.groups, conv.inputs, conv.outputs * conv.taps()});
+  const ValueId columns = e(conv.inputs == 1 ? "Mul" : "MatMul",
+                            {e.transpose(weights, {0, 2, 1}),
+                             e.reshape(e.input(kImage), {conv.batch, conv.groups, conv.inputs, windows})});
+  const ValueId image = e("Col2Im",
+                          {e.reshape(columns, {conv.batch, channels * conv.taps(), windows}),
+                           e.ints(window.image_shape()), e.ints(window.kernel_shape())},
+                          {{"strides", window.each(&WindowAxis::stride)},
+                           {"dilations", window.each(&WindowAxis::dilation)},
+                           {"pads", pads}});
+  if (!op.has_input(kBias)) return e.finish({image});
+  const ValueId bias = e("Slice", {e.input(kBias), e.ints({0}), e.ints({channels})});
+  e.finish({e("Add", {image, e.reshape(bias, image_shape(1, channels, Shape(window.rank(), 1)))})});
+}
+
 template <bool kTransposed>
 void plain_conv(OpContext& op) {
   const Convolution conv = read_convolution(op, read_window(op), {.transposed = kTransposed});
+  if (kTransposed && prefers_columns(op, conv)) return expand_to_columns(op, conv);
   if (op.shapes_only()) return;
   if (op.dtype(kImage) == DataType::Float32) {
     if (auto plan = kernels::plan_onednn_conv(conv, op.has_input(kBias)))
