@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ops/window/pool.h"
 #include "rewrite/passes.h"
 #include "rewrite/specialise.h"
 
@@ -57,6 +58,7 @@ class Engine::Services final : public PlanHost {
 GraphPtr Engine::simplify(Graph graph) {
   Services services(*this);
   remove_dead_nodes(graph);
+  link_unpools(graph);
   graph = fold_constants(graph, services);
   if (options_.optimize != Optimize::Off) rewrite_weights(graph);
   return std::make_shared<const Graph>(std::move(graph));

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from onnx import helper
 from support.cases import Cases, refusal
 from support.oracles import add_from_onnxruntime
 from torch.nn import functional
@@ -98,11 +99,26 @@ def test_col2im_types(tmp_path):
         ("MaxUnpool", [floats(1, 1, 1), np.array([[[2]]])], {"kernel_shape": [2]}, "index 2 lies outside"),
         (
             "MaxUnpool",
-            [floats(1, 1, 1), np.array([[[0]]]), np.array([1, 1, 1])],
+            [floats(1, 1, 1), np.array([[[0]]]), np.array([1, 1])],
             {"kernel_shape": [2]},
-            "at least",
+            "must have 3 values",
         ),
     ],
 )
 def test_refusals(tmp_path, op, inputs, attributes, message):
     assert message in refusal(Cases(tmp_path).add(op, inputs, inputs[:1], **attributes))
+
+
+def test_unpooling_restores_the_places_of_an_odd_image(tmp_path):
+    cases = Cases(tmp_path)
+    x = floats(2, 2, 5, 7)
+    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    for ceil_mode in (False, True):
+        pooled = functional.max_pool2d(torch.from_numpy(x), 2, ceil_mode=ceil_mode, return_indices=True)
+        y = functional.max_unpool2d(*pooled, 2, output_size=x.shape).numpy()
+        nodes = [
+            helper.make_node("MaxPool", ["x"], ["p", "i"], ceil_mode=ceil_mode, **window),
+            helper.make_node("MaxUnpool", ["p", "i", "shape"], ["y"], **window),
+        ]
+        cases.add_graph(nodes, {"x": x}, {"y": y}, {"shape": np.array(x.shape)})
+    cases.check()

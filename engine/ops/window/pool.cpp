@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <unordered_set>
 
 #include "core/log.h"
 #include "kernels/onednn_windows.h"
+#include "ops/window/pool.h"
 #include "ops/window/window.h"
 
 namespace onnxrun {
@@ -91,10 +93,13 @@ void max_unpool(OpContext& op) {
   const kernels::WindowGeometry geometry = Window(op).transposed(spatial_shape(shape), {}, {});
   require(op.type(1) == TensorType{DataType::Int64, shape}, "the indices must be int64{}, but are {}", shape,
           op.type(1));
-  const Shape natural = image_shape(shape[0], shape[1], geometry.image_shape());
+  Shape natural = image_shape(shape[0], shape[1], geometry.image_shape());
   const Shape padded = op.has_input(2) ? op.ints(2) : natural;
-  require(padded.size() == natural.size() && std::ranges::equal(padded, natural, std::greater_equal()),
-          "output_shape is {}, but must be at least {}", padded, natural);
+  require(padded.size() == natural.size(), "output_shape is {}, but must have {} values", padded,
+          natural.size());
+  // A MaxPool's indices are places in its own input, whose shape output_shape is there to restore.
+  if (op.flag("after_max_pool") || !std::ranges::equal(padded, natural, std::greater_equal()))
+    natural = padded;
   if (padded != natural) {
     log(Severity::Warning,
         format("{}: the indices are read as places in {} and the result is padded to {}, as ONNX does; "
@@ -120,11 +125,21 @@ const OperatorRows kRows{
     {"MaxPool", 1, 1, max_pool<false>, WidensHalves},
     {"LpPool", 1, 1, lp_pool, WidensHalves},
     {"MaxUnpool", 9, 3, max_unpool, WidensHalves,
-     "output_shape pads the result at the end, as in ONNX's own tests; it does not change what the indices "
-     "mean"},
+     "a larger output_shape pads the result at the end, as in ONNX's own tests, unless the indices come "
+     "straight from a MaxPool"},
     {"ChannelsLastAveragePool", 1, 1, average_pool<true>, Internal},
     {"ChannelsLastMaxPool", 1, 1, max_pool<true>, Internal},
 };
 
 }  // namespace
+
+void link_unpools(Graph& graph) {
+  std::unordered_set<ValueId> indices;
+  for (Node& node : graph.nodes) {
+    if (node.op == "MaxPool" && node.outputs.size() > 1) indices.insert(node.outputs[1]);
+    if (node.op == "MaxUnpool" && indices.contains(node.input(1)))
+      node.attributes.set("after_max_pool", int64_t{1});
+  }
+}
+
 }  // namespace onnxrun
