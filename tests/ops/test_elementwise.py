@@ -190,3 +190,12 @@ def test_refusals(cases, op, inputs, attributes, message):
     result = program.run("test", cases.add(op, inputs, inputs[:1], **attributes), expect=None)
     assert result.returncode > 0
     assert message in result.stdout + result.stderr
+
+
+def test_half_powers_are_not_quite_square_roots(tmp_path):
+    cases = Cases(tmp_path)
+    x = np.float32([-np.inf, -0.0, -1, 4, np.inf])
+    for exponent, y in [(0.5, [np.inf, 0, np.nan, 2, np.inf]), (-0.5, [0, np.inf, np.nan, 0.5, 0])]:
+        for constant in [(), (1,)]:
+            cases.add("Pow", [x, np.float32(exponent)], [np.float32(y)], constant)
+    cases.check()

@@ -155,3 +155,10 @@ def test_affine_grid_and_deformable_convolution(tmp_path):
 )
 def test_refusals(tmp_path, op, inputs, attributes, message):
     assert message in refusal(Cases(tmp_path).add(op, inputs, inputs[:1], **attributes))
+
+
+def test_scales_give_the_floor_of_the_float32_product(tmp_path):
+    cases = Cases(tmp_path)
+    for size, scale, resized in [(10, 0.7, 7), (90, 1.3, 116), (30, 2.1, 62)]:
+        cases.add("Resize", [np.ones(size, np.float32), None, f32(scale)], [np.ones(resized, np.float32)])
+    cases.check()

@@ -203,3 +203,10 @@ def test_a_chain_of_them_runs_in_bands(tmp_path):
     y = np.pad(np.tile(x[:, picks], 2), [(0, 0), (2, 0)], "reflect").reshape(-1, 2, 513)[..., :3]
     case = Cases(tmp_path).add_graph(nodes, {"x": x}, {"y": y.swapaxes(1, 2)}, constants)
     program.run("test", case, "--memory-limit", "4M", "--rtol", 0, "--atol", 0)
+
+
+def test_reshape_infers_a_size_beside_a_copied_empty_axis(tmp_path):
+    cases = Cases(tmp_path)
+    cases.add("Reshape", [X[:0], ints(0, -1)], [X[:0].reshape(0, 12)])
+    cases.add("Reshape", [EMPTY, ints(-1, 0, 2)], [EMPTY.reshape(3, 0, 2)])
+    cases.check()

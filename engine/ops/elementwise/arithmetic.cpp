@@ -1,5 +1,6 @@
 // Arithmetic on two or more tensors.
 #include <cfloat>
+#include <cmath>
 
 #include "ops/elementwise/formula.h"
 #include "ops/expansion.h"
@@ -24,9 +25,10 @@ std::optional<Term> power_by_multiplying(Term x, double exponent) {
   }
   if (!is_float(x.dtype)) return std::nullopt;
   if (exponent == -1) return 1 / x;
-  if (exponent == 0.5) return apply(Sqrt, x);
-  if (exponent == -0.5) return 1 / apply(Sqrt, x);
-  return std::nullopt;
+  if (std::abs(exponent) != 0.5) return std::nullopt;
+  // Unlike a square root, a power loses the sign of -0 and of minus infinity.
+  const Term root = where(apply(Equal, x, -INFINITY), INFINITY, apply(Sqrt, x) + 0);
+  return exponent > 0 ? root : 1 / root;
 }
 
 Term power(Formula& f) {

@@ -17,8 +17,11 @@ void ResizeAxis::scale_by(double scale) {
   length = size * scale;
   require(scale > 0 && length <= limits::kElements, "an axis of {} cannot be scaled by {}", input_size,
           scale);
-  // 0.7 is a little less in float32, but whoever wrote it wants 7 out of 10.
-  if (input_size > 0 && static_cast<float>(std::round(length) / size) == scale) length = std::round(length);
+  // 0.7 is a little less in float32, but whoever wrote it wants 7 out of 10. Where even the float32 product
+  // falls short of the whole number, other engines round down, and the rest of the model relies on that.
+  const double whole = std::round(length);
+  if (input_size > 0 && static_cast<float>(whole / size) == scale && static_cast<float>(length) >= whole)
+    length = whole;
   output_size = static_cast<int64_t>(length);
 }
 

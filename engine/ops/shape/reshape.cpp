@@ -28,6 +28,8 @@ void copy(OpContext& op) {
 // Fills in the -1 of a requested shape, and its zeros unless they are meant literally.
 Shape resolve_shape(const Shape& requested, const Shape& input, bool allow_zero) {
   Shape shape = requested;
+  Shape uncopied = input;  // an axis that is copied has no say in the -1, even if it is empty
+  int64_t known = 1;
   std::optional<size_t> inferred;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == -1) {
@@ -37,15 +39,18 @@ Shape resolve_shape(const Shape& requested, const Shape& input, bool allow_zero)
     } else if (shape[axis] == 0 && !allow_zero) {
       require(axis < input.size(), "the shape {} copies axis {}, which {} lacks", requested, axis, input);
       shape[axis] = input[axis];
+      uncopied[axis] = 1;
+    } else {
+      known = checked_mul(known, shape[axis]);
     }
   }
-  const int64_t count = element_count(input);
   if (inferred) {
-    const int64_t known = element_count(shape);
+    element_count(shape);  // refuses negative sizes
     require(known != 0, "the -1 in {} could be any size, as another axis is empty", requested);
-    shape[*inferred] = count / known;
+    require(element_count(uncopied) % known == 0, "cannot reshape {} to {}", input, requested);
+    shape[*inferred] = element_count(uncopied) / known;
   }
-  require(element_count(shape) == count, "cannot reshape {} to {}", input, requested);
+  require(element_count(shape) == element_count(input), "cannot reshape {} to {}", input, requested);
   return shape;
 }
 
