@@ -155,6 +155,9 @@ Evaluator OpContext::subgraph(std::string_view name) {
     body.values[formal] = outer;
     formal = body.add_value();
   }
+  for (Node& node : body.nodes) {
+    if (node.op == "Slice") node.attributes.set("in_loop", int64_t{1});
+  }
   return host_.compile(std::move(body));
 }
 

@@ -156,3 +156,29 @@ def test_refusals(tmp_path, text, message):
 def test_an_endless_loop_meets_a_limit(tmp_path, x, options, message):
     case = add(Cases(tmp_path), ENDLESS, {"x": x, "c": np.array(True)}, y=X)
     assert message in refusal(case, *options)
+
+
+def test_loop_without_trips_finds_the_open_sizes_of_its_history(tmp_path):
+    cases = Cases(tmp_path)
+    given = {"n": np.array(0), "x": ROW}
+    add(cases, summing_loop('n, ""', declared="float[width]"), given, total=ROW, history=X[0, :0])
+    cannot_run = (
+        """y = Loop (n, "") <body = b (i, go) => (go, float[3, width] row) { row = Gather (x, i) }>"""
+    )
+    add(cases, cannot_run, {"n": np.array(0), "x": X[:0]}, y=X[:0, :, :0])
+    cases.check()
+
+
+def test_loop_slices_by_its_counter(tmp_path):
+    cases = Cases(tmp_path)
+    text = """rows, columns = Loop (n, "") <body = b (i, go) => (go, row, column) {
+        zero = Constant <value_ints = [0]> ()
+        one = Constant <value_ints = [1]> ()
+        back = Constant <value_ints = [-1]> ()
+        start = Unsqueeze (i, zero)
+        end = Add (start, one)
+        row = Slice (x, start, end)
+        column = Slice (x, end, start, back, back) }>"""
+    x = X.reshape(4, 6)
+    add(cases, text, {"n": np.array(4), "x": x}, rows=x[:, None], columns=x.T[1:5, :, None])
+    cases.check()

@@ -30,9 +30,15 @@ Tensors Body::empty_stacks(size_t first, const std::function<Tensors()>& trial) 
   Tensors tried;
   for (size_t index = first; index < graph_->outputs.size(); ++index) {
     TensorType row = declared_output(index);
-    if (row.dtype == DataType::Undefined) {
-      if (tried.empty()) tried = trial();
-      row = tried[index].type();
+    const bool has_dtype = row.dtype != DataType::Undefined;
+    if (!has_dtype || row.count() == 0) {
+      try {
+        if (tried.empty()) tried = trial();
+        row = tried[index].type();
+      } catch (const Error&) {
+        // The body need not work when there are no trips: it may read a row of an empty tensor.
+        if (!has_dtype) throw;
+      }
     }
     require(row.kind == Kind::Tensor, "scan output {} must be a tensor, but is {}", index - first, row);
     stacks.push_back(Tensor::zeros(row.dtype, with_axis(row.shape, 0, 0)));

@@ -20,8 +20,8 @@ class Body {
   // Undefined if the model does not say.
   TensorType declared_output(size_t index) const;
 
-  // What the outputs from `first` on stack up to when there are no trips. If the model does not declare their
-  // types, `trial` runs the subgraph once to find them.
+  // What the outputs from `first` on stack up to when there are no trips. If the model leaves their types or
+  // sizes open, `trial` runs the subgraph once to find them.
   Tensors empty_stacks(size_t first, const std::function<Tensors()>& trial) const;
 
  private:

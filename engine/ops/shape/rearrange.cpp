@@ -13,6 +13,8 @@ bool is_dense(const Shape& shape, const Ints& strides) {
   return true;
 }
 
+}  // namespace
+
 Tensor read_strided(const Tensor& tensor, const Shape& shape, const Ints& strides, int64_t offset) {
   if (element_count(shape) == 0) return Tensor::zeros(tensor.dtype(), shape);
   const int64_t size = size_of(tensor.dtype());
@@ -22,8 +24,6 @@ Tensor read_strided(const Tensor& tensor, const Shape& shape, const Ints& stride
   kernels::StridedCopy(shape, strides, size)(first, result.mutable_data());
   return result;
 }
-
-}  // namespace
 
 void read_strided(OpContext& op, std::string name, const Shape& shape, const Ints& strides, int64_t offset) {
   if (element_count(shape) == 0) return op.view(shape);

@@ -19,6 +19,7 @@ kernels::Concatenation concatenation(const std::vector<TensorType>& parts, int64
 std::vector<Range> split_ranges(const Ints& sizes, int64_t length);
 
 // These share the elements where they can.
+Tensor read_strided(const Tensor& tensor, const Shape& shape, const Ints& strides, int64_t offset);
 Tensor slice_along(const Tensor& tensor, int64_t axis, Range range);
 Tensor subtensor(const Tensor& tensor, int64_t index);  // tensor[index]
 Tensor move_axis(const Tensor& tensor, int64_t from, int64_t to);

@@ -1,5 +1,6 @@
 // Taking tensors apart, and joining them.
 #include <algorithm>
+#include <array>
 
 #include "core/convert.h"
 #include "ops/expansion.h"
@@ -24,30 +25,60 @@ Steps steps_along(int64_t length, int64_t start, int64_t end, int64_t step) {
   return {start, ceil_div(distance, std::abs(std::max(step, -length)))};
 }
 
-void slice(OpContext& op) {
-  const std::optional<Ints> starts = op.ints_moved_to_input("starts", 10, 1);
-  const std::optional<Ints> ends = op.ints_moved_to_input("ends", 10, 2);
+// A slice as strides through the whole.
+struct Selection {
+  Shape shape;
+  Ints strides;
+  int64_t offset = 0;
+  Ints whole_axes;
+};
+
+// `bounds` gives the starts, the ends, the axes or the steps by the position of their input.
+Selection select(const Shape& input, const std::function<std::optional<Ints>(size_t)>& bounds) {
+  const std::optional<Ints> starts = bounds(1);
+  const std::optional<Ints> ends = bounds(2);
   require(starts && ends, "starts and ends must both be given");
   const size_t count = starts->size();
-  const Ints axes = normalize_axes(op.ints_moved_to_input("axes", 10, 3).value_or(iota(count)), op.rank(0));
-  const Ints steps = op.has_input(4) ? op.ints(4) : Ints(count, 1);
+  const Ints axes = normalize_axes(bounds(3).value_or(iota(count)), std::ssize(input));
+  const Ints steps = bounds(4).value_or(Ints(count, 1));
   require(ends->size() == count && axes.size() == count && steps.size() == count,
           "starts {}, ends {}, axes {} and steps {} must be equally long", *starts, *ends, axes, steps);
 
-  Shape shape = op.shape(0);
-  Ints strides = strides_of(shape);
-  Ints whole_axes = iota(op.rank(0));
-  int64_t offset = 0;
+  Selection part{input, strides_of(input), 0, iota(std::ssize(input))};
   for (size_t i = 0; i < count; ++i) {
     const int64_t axis = axes[i];
-    const Steps taken = steps_along(shape[axis], (*starts)[i], (*ends)[i], steps[i]);
-    if (taken.count != shape[axis] || steps[i] != 1) std::erase(whole_axes, axis);
-    offset += taken.first * strides[axis];
-    shape[axis] = taken.count;
-    if (taken.count > 1) strides[axis] *= steps[i];
+    const Steps taken = steps_along(input[axis], (*starts)[i], (*ends)[i], steps[i]);
+    if (taken.count != input[axis] || steps[i] != 1) std::erase(part.whole_axes, axis);
+    part.offset += taken.first * part.strides[axis];
+    part.shape[axis] = taken.count;
+    if (taken.count > 1) part.strides[axis] *= steps[i];
   }
-  read_strided(op, "slice", shape, strides, offset);
-  op.divisible_along(whole_axes, {0});
+  return part;
+}
+
+// The body of a loop would otherwise be planned anew for the bounds of each trip.
+void slice_at_run_time(OpContext& op) {
+  require(op.output_count() == 1, "the node has {} outputs, but the operator gives 1", op.output_count());
+  op.evaluate([shape = op.shape(0)](const Tensors& inputs) -> Tensors {
+    const Selection part = select(shape, [&](size_t index) -> std::optional<Ints> {
+      if (index >= inputs.size() || inputs[index].kind() == Kind::None) return std::nullopt;
+      require(inputs[index].kind() == Kind::Tensor && is_integer(inputs[index].dtype()),
+              "input {} must hold integers, but is {}", index, inputs[index].type());
+      return values_as<int64_t>(inputs[index]);
+    });
+    return {read_strided(inputs[0], part.shape, part.strides, part.offset)};
+  });
+}
+
+void slice(OpContext& op) {
+  if (op.flag("in_loop") && op.has_input(1) && !(op.is_constant(1) && op.is_constant(2)))
+    return slice_at_run_time(op);
+  const Selection part = select(op.shape(0), [&](size_t index) {
+    constexpr std::array kNames{"starts", "ends", "axes", "steps"};
+    return op.ints_moved_to_input(kNames[index - 1], index < 4 ? 10 : 1, index);
+  });
+  read_strided(op, "slice", part.shape, part.strides, part.offset);
+  op.divisible_along(part.whole_axes, {0});
 }
 
 Ints split_sizes(OpContext& op, int64_t length) {
