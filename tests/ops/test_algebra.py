@@ -70,3 +70,13 @@ def test_det(tmp_path):
     ):
         cases.add("Det", [x], [np.linalg.det(x)])
     cases.check()
+
+
+def test_products_of_other_types_across_strips(tmp_path):
+    cases = Cases(tmp_path)
+    rng = np.random.default_rng(0)
+    for dtype in (np.float64, np.int32, np.uint64):
+        a, b = (rng.integers(0, 99, shape).astype(dtype) for shape in [(2, 1, 3, 515), (3, 515, 19)])
+        cases.add("MatMul", [a, b], [a @ b])
+        cases.add("Gemm", [a[0, 0], b[0].T], [a[0, 0] @ b[0]], transB=1)
+    cases.check(rtol=0, atol=0)

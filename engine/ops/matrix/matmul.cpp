@@ -1,5 +1,6 @@
 // MatMul and Gemm as models write them.
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/deadline.h"
@@ -36,22 +37,50 @@ struct Product {
   }
 };
 
+// Other types go a strip of B at a time, which is first copied to lie together, whichever way B is stored.
+constexpr int64_t kStripWidth = 8;
+constexpr int64_t kStripDepth = 256;
+
 template <class T>
-void multiply_plainly(const Product& product, const T* a, const T* b, T* c) {
-  const int64_t depth = product.depth;
-  const int64_t columns = product.columns;
-  const int64_t term_step = product.b_transposed ? 1 : columns;
-  const int64_t column_step = product.b_transposed ? depth : 1;
-  parallel_ranges(product.count() * product.rows, depth * columns + 1, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const T* left = a + product.a_offset(row / product.rows) + row % product.rows * depth;
-      const T* right = b + product.b_offset(row / product.rows);
-      T* sums = c + row * columns;
-      std::fill_n(sums, columns, T{0});
-      for (int64_t k = 0; k < depth; ++k) {
-        for (int64_t n = 0; n < columns; ++n) sums[n] += left[k] * right[k * term_step + n * column_step];
+using StripRow = std::array<T, kStripWidth>;
+
+// Adds a row of A times the strip to the `width` sums at `c`.
+template <class T>
+void add_product(const T* a, std::span<const StripRow<T>> strip, T* c, int64_t width) {
+  StripRow<T> sums{};
+#pragma GCC novector  // along k; the compiler then fills its vectors along n
+  for (size_t k = 0; k < strip.size(); ++k) {
+#pragma GCC unroll 8
+    for (int64_t n = 0; n < kStripWidth; ++n) sums[n] += a[k] * strip[k][n];
+  }
+  for (int64_t n = 0; n < width; ++n) c[n] += sums[n];
+}
+
+template <class T>
+void multiply_plainly(const Product& p, const T* a, const T* b, T* c) {
+  const int64_t term_step = p.b_transposed ? 1 : p.columns;
+  const int64_t column_step = p.b_transposed ? p.depth : 1;
+  const int64_t strips = ceil_div(p.columns, kStripWidth);
+  std::fill_n(c, p.count() * p.rows * p.columns, T{0});
+  parallel_ranges(p.count() * strips, p.rows * p.depth + 1, [&](int64_t begin, int64_t end) {
+    std::array<StripRow<T>, kStripDepth> strip{};
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t index = task / strips;
+      const int64_t column = task % strips * kStripWidth;
+      const int64_t width = std::min(kStripWidth, p.columns - column);
+      for (int64_t first = 0; first < p.depth; first += kStripDepth) {
+        const int64_t terms = std::min(kStripDepth, p.depth - first);
+        const T* left = a + p.a_offset(index) + first;
+        const T* right = b + p.b_offset(index) + first * term_step + column * column_step;
+        for (int64_t k = 0; k < terms; ++k) {
+          for (int64_t n = 0; n < width; ++n) strip[k][n] = right[k * term_step + n * column_step];
+        }
+        for (int64_t row = 0; row < p.rows; ++row) {
+          add_product<T>(left + row * p.depth, std::span(strip).first(terms),
+                         c + (index * p.rows + row) * p.columns + column, width);
+        }
+        check_deadline();
       }
-      check_deadline();
     }
   });
 }
