@@ -13,6 +13,19 @@ namespace onnxrun {
 
 using Space = Address::Space;
 
+namespace {
+
+// Replaces a constant that lies unaligned in the file by a copy that all plans share.
+void align_constant(Graph& graph, ValueId& id, Host& host) {
+  const Tensor* constant = graph.constant(id);
+  if (constant == nullptr || constant->is_aligned()) return;
+  const auto copy =
+      host.pack(*constant, "aligned", [&] { return std::make_shared<const Tensor>(constant->clone()); });
+  id = graph.add_constant(*static_cast<const Tensor*>(copy.get()));
+}
+
+}  // namespace
+
 // The blocks of one run.
 struct Plan::Memory {
   const Plan& plan;
@@ -63,6 +76,7 @@ Plan::Plan(Graph graph, Host& host) : graph_(std::move(graph)) {
     with_context([&] { return describe(graph_.nodes[step]); }, [&] { prepare_step(step, host); });
     check_deadline();
   }
+  for (ValueId& id : graph_.outputs) align_constant(graph_, id, host);
   placement_ = place_values(graph_, steps_);
 }
 
@@ -82,12 +96,8 @@ void Plan::prepare_step(size_t step, Host& host) {
 
   for (const size_t index : lowering.packed_inputs) node.inputs[index] = kNoValue;
   for (size_t index = 0; index < node.inputs.size(); ++index) {
-    const Tensor* constant = graph_.constant(node.inputs[index]);
-    if (constant == nullptr || constant->is_aligned()) continue;
-    if (std::ranges::count(lowering.unaligned_inputs, index) != 0) continue;
-    const auto copy =
-        host.pack(*constant, "aligned", [&] { return std::make_shared<const Tensor>(constant->clone()); });
-    node.inputs[index] = graph_.add_constant(*static_cast<const Tensor*>(copy.get()));
+    if (std::ranges::count(lowering.unaligned_inputs, index) == 0)
+      align_constant(graph_, node.inputs[index], host);
   }
 }
 
