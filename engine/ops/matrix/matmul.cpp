@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 
 #include "core/deadline.h"
 #include "core/threads.h"
@@ -47,13 +48,19 @@ using StripRow = std::array<T, kStripWidth>;
 // Adds a row of A times the strip to the `width` sums at `c`.
 template <class T>
 void add_product(const T* a, std::span<const StripRow<T>> strip, T* c, int64_t width) {
-  StripRow<T> sums{};
-#pragma GCC novector  // along k; the compiler then fills its vectors along n
+  // Left to itself, the compiler fills its vectors along k, and spends its time shuffling them.
+  using Vector [[gnu::vector_size(16)]] = T;
+  constexpr int64_t kLanes = sizeof(Vector) / sizeof(T);
+  Vector sums[kStripWidth / kLanes] = {};
   for (size_t k = 0; k < strip.size(); ++k) {
-#pragma GCC unroll 8
-    for (int64_t n = 0; n < kStripWidth; ++n) sums[n] += a[k] * strip[k][n];
+#pragma GCC unroll 4
+    for (int64_t n = 0; n < kStripWidth; n += kLanes) {
+      Vector terms;
+      std::memcpy(&terms, &strip[k][n], sizeof terms);
+      sums[n / kLanes] += a[k] * terms;
+    }
   }
-  for (int64_t n = 0; n < width; ++n) c[n] += sums[n];
+  for (int64_t n = 0; n < width; ++n) c[n] += sums[n / kLanes][n % kLanes];
 }
 
 template <class T>
