@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "core/dtype.h"
 #include "kernels/activation.h"
 #include "kernels/window_geometry.h"
 
@@ -22,7 +21,8 @@ struct Convolution {
 
   // For the channels-last algorithms: the result is max_pool(activation(convolution + bias + residual)).
   Activation activation;
-  bool max_pool = false;  // 2x2 at stride 2
+  bool max_pool = false;                 // 2x2 at stride 2
+  Precision precision = Precision::F32;  // only plan_gemm_conv and its weights can be bf16
 
   int64_t taps() const { return element_count(window.kernel_shape()); }
   double flops() const {
@@ -56,11 +56,12 @@ void convolve_plainly(const Convolution& conv, const ConvData<T>& data);
 // Nothing where oneDNN has no fast kernel, or would differ from ONNX.
 std::optional<ConvPlan> plan_onednn_conv(const Convolution& conv, bool has_bias);
 
-// Channels last, in up to three dimensions, with packed weights. No packed form depends on the image.
+// Channels last, in up to three dimensions, with packed weights. They are packed from floats in ONNX's
+// layout, at any address.
 
 // For each group a packed matrix of [tap][input] by [output], which GEMM and Winograd both read.
 int64_t packed_conv_floats(const Convolution& conv);
-void pack_conv_weights(const Convolution& conv, const UnalignedFloat* weights, float* packed);
+void pack_conv_weights(const Convolution& conv, const void* weights, float* packed);
 
 // Gathers the windows a block at a time as the rows of a matrix product. It does not pool.
 ConvPlan plan_gemm_conv(const Convolution& conv);
@@ -72,12 +73,22 @@ ConvPlan plan_winograd_conv(const Convolution& conv);
 
 // One input and one output channel in each group, in up to two dimensions. The weights are [tap][channel].
 bool is_depthwise(const Convolution& conv);
-void pack_depthwise_weights(const Convolution& conv, const UnalignedFloat* weights, float* packed);
+void pack_depthwise_weights(const Convolution& conv, const void* weights, float* packed);
 ConvPlan plan_depthwise_conv(const Convolution& conv);
+
+// Groups that are too narrow to fill a vector go to oneDNN, whose form of the weights may depend on the
+// image.
+struct OneDnnConv {
+  ConvPlan plan;
+  std::string weights_form;
+  int64_t packed_floats;
+  std::function<void(const Convolution&, const void* weights, float* packed)> pack;
+};
+std::optional<OneDnnConv> plan_narrow_groups_conv(const Convolution& conv, bool has_bias, bool has_residual);
 
 // For each group and tap a packed matrix of [input] by [output]. It takes no residual.
 int64_t packed_transposed_conv_floats(const Convolution& conv);
-void pack_transposed_conv_weights(const Convolution& conv, const UnalignedFloat* weights, float* packed);
+void pack_transposed_conv_weights(const Convolution& conv, const void* weights, float* packed);
 ConvPlan plan_transposed_conv(const Convolution& conv);
 
 }  // namespace onnxrun::kernels

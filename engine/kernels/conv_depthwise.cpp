@@ -140,11 +140,12 @@ bool is_depthwise(const Convolution& conv) {
   return conv.inputs == 1 && conv.outputs == 1 && conv.window.rank() <= 2;
 }
 
-void pack_depthwise_weights(const Convolution& conv, const UnalignedFloat* weights, float* packed) {
+void pack_depthwise_weights(const Convolution& conv, const void* weights, float* packed) {
+  const UnalignedFloat* source = static_cast<const UnalignedFloat*>(weights);
   const int64_t taps = conv.taps();
   for (int64_t channel = 0; channel < conv.groups; ++channel) {
     for (int64_t tap = 0; tap < taps; ++tap)
-      packed[tap * conv.groups + channel] = weights[channel * taps + tap];
+      packed[tap * conv.groups + channel] = source[channel * taps + tap];
   }
 }
 

@@ -1,6 +1,7 @@
 // Channels-last convolution as a matrix product whose rows are the windows.
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "kernels/conv.h"
 #include "kernels/gemm_blocks.h"
@@ -97,21 +98,33 @@ bool is_pointwise(const Convolution& conv) {
 }  // namespace
 
 int64_t packed_conv_floats(const Convolution& conv) {
-  return checked_mul(conv.groups, packed_floats(conv.taps() * conv.inputs, conv.outputs));
+  return checked_mul(conv.groups, packed_floats(conv.taps() * conv.inputs, conv.outputs, conv.precision));
 }
 
-void pack_conv_weights(const Convolution& conv, const UnalignedFloat* weights, float* packed) {
+void pack_conv_weights(const Convolution& conv, const void* weights, float* packed) {
   const int64_t taps = conv.taps();
   const int64_t depth = taps * conv.inputs;
+  const int64_t group_floats = packed_conv_floats(conv) / conv.groups;
+  const auto filters_of = [&](int64_t group) {
+    return MatrixView{static_cast<const UnalignedFloat*>(weights) + group * conv.outputs * depth, depth,
+                      conv.outputs, depth, true};
+  };
+  if (conv.precision == Precision::BF16) {
+    std::vector<float> exact(packed_floats(depth, conv.outputs));
+    for (int64_t group = 0; group < conv.groups; ++group) {
+      pack_columns(filters_of(group), {0, conv.outputs}, exact.data(), taps);
+      round_to_bf16({exact.data(), depth, conv.outputs}, packed + group * group_floats);
+    }
+    return;
+  }
   const int64_t width = panel_format().width;
   const int64_t panels = ceil_div(conv.outputs, width);
   parallel_ranges(conv.groups * panels, depth * width, [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
       const int64_t group = index / panels;
       const int64_t first = index % panels * width;
-      pack_columns({weights + group * conv.outputs * depth, depth, conv.outputs, depth, true},
-                   {first, std::min(first + width, conv.outputs)},
-                   packed + group * packed_floats(depth, conv.outputs), taps);
+      pack_columns(filters_of(group), {first, std::min(first + width, conv.outputs)},
+                   packed + group * group_floats, taps);
     }
   });
 }
@@ -119,6 +132,7 @@ void pack_conv_weights(const Convolution& conv, const UnalignedFloat* weights, f
 ConvPlan plan_gemm_conv(const Convolution& conv) {
   const Products products{conv.groups, conv.batch * element_count(conv.window.windows_shape()), conv.outputs,
                           conv.taps() * conv.inputs};
+  const int64_t group_floats = packed_conv_floats(conv) / conv.groups;
   const bool pointwise = is_pointwise(conv);
   const int64_t stride = pointwise ? conv.groups * conv.inputs : depth_step(products.depth);
   const int64_t block_floats = pointwise ? 0 : std::min(products.rows, kGatheredRows) * stride;
@@ -128,8 +142,8 @@ ConvPlan plan_gemm_conv(const Convolution& conv) {
                            conv.activation};
     for_each_block(products, pointwise ? kPointwiseRows : kGatheredRows, [&](const ProductBlock& block) {
       const float* input = data.input + block.product * conv.inputs;
-      const PackedMatrix weights{data.weights + block.product * packed_floats(products.depth, conv.outputs),
-                                 products.depth, conv.outputs};
+      const PackedMatrix weights{data.weights + block.product * group_floats, products.depth, conv.outputs,
+                                 conv.precision};
       const GemmOutput output =
           offset(whole, block.rows.begin, block.product * conv.outputs + block.columns.begin);
       float* gathered = reinterpret_cast<float*>(data.scratch) + block.worker * block_floats;
@@ -141,7 +155,8 @@ ConvPlan plan_gemm_conv(const Convolution& conv) {
       });
     });
   };
-  return {pointwise ? "gemm" : "im2col_gemm", thread_count() * block_floats * sizeof(float), std::move(run)};
+  return {format("{}gemm{}", pointwise ? "" : "im2col_", conv.precision == Precision::BF16 ? "_bf16" : ""),
+          thread_count() * block_floats * sizeof(float), std::move(run)};
 }
 
 }  // namespace onnxrun::kernels

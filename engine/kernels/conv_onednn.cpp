@@ -1,15 +1,19 @@
-// Channels-first convolutions through oneDNN. On a thread pool its fast kernels want layouts of their own, so
-// each run reorders the operands in scratch; the weights need not be constant.
+// Convolutions through oneDNN. On a thread pool it has no fast kernels for channels-first data, so for that
+// each run reorders the operands in scratch; the weights then need not be constant.
 #include <algorithm>
 
 #include "core/storage.h"
 #include "kernels/conv.h"
+#include "kernels/gemm_blocks.h"
 #include "kernels/onednn.h"
+#include "kernels/strided_copy.h"
 
 namespace onnxrun::kernels {
 namespace {
 
 using dnnl::memory;
+
+constexpr int64_t kNarrowGroup = 8;
 
 // oneDNN counts in 32 bits, and its kernels assume that every window touches the image.
 bool suits_onednn(const Convolution& conv) {
@@ -26,17 +30,17 @@ bool suits_onednn(const Convolution& conv) {
          plane * conv.taps() * (conv.transposed ? conv.outputs : conv.inputs) < kMostElements;
 }
 
-memory::desc describe_planes(const Convolution& conv, int64_t channels, bool is_image) {
-  Shape shape = is_image ? conv.window.image_shape() : conv.window.windows_shape();
-  shape.insert(shape.begin(), {conv.batch, conv.groups * channels});
-  return onednn::describe_image(shape, false);
+memory::desc describe_planes(const Convolution& conv, bool is_output, bool channels_last) {
+  Shape shape = is_output == conv.transposed ? conv.window.image_shape() : conv.window.windows_shape();
+  shape.insert(shape.begin(), {conv.batch, conv.groups * (is_output ? conv.outputs : conv.inputs)});
+  return onednn::describe_image(shape, channels_last);
 }
 
-memory::desc describe_input(const Convolution& conv) {
-  return describe_planes(conv, conv.inputs, !conv.transposed);
+memory::desc describe_input(const Convolution& conv, bool channels_last = false) {
+  return describe_planes(conv, false, channels_last);
 }
-memory::desc describe_output(const Convolution& conv) {
-  return describe_planes(conv, conv.outputs, conv.transposed);
+memory::desc describe_output(const Convolution& conv, bool channels_last = false) {
+  return describe_planes(conv, true, channels_last);
 }
 
 memory::desc in_any_layout(const memory::desc& plain) {
@@ -60,18 +64,22 @@ memory::desc describe_weights(const Convolution& conv) {
   return {shape, memory::data_type::f32, strides};
 }
 
-template <class Operation>
-dnnl::primitive_desc_base describe(const Convolution& conv, dnnl::algorithm algorithm, bool has_bias) {
+dnnl::primitive_desc_base describe(const Convolution& conv, const memory::desc& input,
+                                   const memory::desc& output, bool has_bias,
+                                   const dnnl::primitive_attr& attributes) {
   const WindowGeometry& window = conv.window;
   Ints gaps = window.each(&WindowAxis::dilation);
   for (int64_t& gap : gaps) --gap;
   const memory::desc bias({conv.groups * conv.outputs}, memory::data_type::f32, memory::format_tag::a);
-  return typename Operation::primitive_desc(
-      onednn::engine(), dnnl::prop_kind::forward_inference, algorithm, in_any_layout(describe_input(conv)),
-      in_any_layout(describe_weights(conv)), has_bias ? bias : memory::desc(),
-      in_any_layout(describe_output(conv)), window.each(&WindowAxis::stride), gaps,
-      window.each(&WindowAxis::pad_begin), window.each(&WindowAxis::pad_end), onednn::attributes(),
-      /*allow_empty=*/true);
+  const auto make = [&]<class Operation>(dnnl::algorithm algorithm) -> dnnl::primitive_desc_base {
+    return typename Operation::primitive_desc(
+        onednn::engine(), dnnl::prop_kind::forward_inference, algorithm, input,
+        in_any_layout(describe_weights(conv)), has_bias ? bias : memory::desc(), output,
+        window.each(&WindowAxis::stride), gaps, window.each(&WindowAxis::pad_begin),
+        window.each(&WindowAxis::pad_end), attributes, /*allow_empty=*/true);
+  };
+  return conv.transposed ? make.operator()<dnnl::deconvolution_forward>(dnnl::algorithm::deconvolution_direct)
+                         : make.operator()<dnnl::convolution_forward>(dnnl::algorithm::convolution_direct);
 }
 
 onednn::Primitive make_reorder(const memory::desc& from, const memory::desc& to) {
@@ -84,9 +92,8 @@ onednn::Primitive make_reorder(const memory::desc& from, const memory::desc& to)
 std::optional<ConvPlan> plan_onednn_conv(const Convolution& conv, bool has_bias) {
   if (!suits_onednn(conv)) return std::nullopt;
   const dnnl::primitive_desc_base descriptor =
-      conv.transposed
-          ? describe<dnnl::deconvolution_forward>(conv, dnnl::algorithm::deconvolution_direct, has_bias)
-          : describe<dnnl::convolution_forward>(conv, dnnl::algorithm::convolution_direct, has_bias);
+      describe(conv, in_any_layout(describe_input(conv)), in_any_layout(describe_output(conv)), has_bias,
+               onednn::attributes());
   if (!onednn::is_fast(descriptor)) return std::nullopt;
 
   const onednn::Primitive convolve(descriptor);
@@ -113,6 +120,47 @@ std::optional<ConvPlan> plan_onednn_conv(const Convolution& conv, bool has_bias)
     write_output.run({{DNNL_ARG_FROM, scratch + output_at}, {DNNL_ARG_TO, data.output}}, scratch);
   };
   return ConvPlan{convolve.name(), output_at + descriptor.dst_desc(0).get_size(), std::move(run)};
+}
+
+std::optional<OneDnnConv> plan_narrow_groups_conv(const Convolution& conv, bool has_bias, bool has_residual) {
+  if (conv.groups == 1 || conv.outputs >= kNarrowGroup || !suits_onednn(conv)) return std::nullopt;
+  dnnl::primitive_attr attributes = onednn::attributes();
+  if (has_residual) {
+    dnnl::post_ops add_to_output;
+    add_to_output.append_sum();
+    attributes.set_post_ops(add_to_output);
+  }
+  const memory::desc output = describe_output(conv, true);
+  const dnnl::primitive_desc_base descriptor =
+      describe(conv, describe_input(conv, true), output, has_bias, attributes);
+  if (!onednn::is_fast(descriptor)) return std::nullopt;
+
+  // The activation is our own, since oneDNN's turn NaN into numbers.
+  const onednn::Primitive convolve(descriptor);
+  auto run = [convolve, activation = conv.activation,
+              count = element_count(output.get_dims())](const ConvData<float>& data) {
+    if (data.residual != nullptr) copy_bytes(data.residual, data.output, count * sizeof(float));
+    convolve.run({{DNNL_ARG_SRC, data.input},
+                  {DNNL_ARG_WEIGHTS, data.weights},
+                  {DNNL_ARG_BIAS, data.bias},
+                  {DNNL_ARG_DST, data.output}},
+                 data.scratch);
+    parallel_ranges(count, 1, [&](int64_t begin, int64_t end) {
+      activate_rows(activation, data.output + begin, 1, 0, end - begin);
+    });
+  };
+  const memory::desc layout = descriptor.weights_desc(0);
+  auto pack = [layout](const Convolution& own, const void* weights, float* packed) {
+    const onednn::Primitive reorder = make_reorder(describe_weights(own), layout);
+    const Block scratch(reorder.scratch_bytes());
+    reorder.run({{DNNL_ARG_FROM, weights}, {DNNL_ARG_TO, packed}}, scratch.data());
+  };
+  const std::string form = format("onednn {} {} {} {}", layout.get_padded_dims(), layout.get_strides(),
+                                  layout.get_inner_blks(), layout.get_inner_idxs());
+  return OneDnnConv{{convolve.name(), convolve.scratch_bytes(), std::move(run)},
+                    form,
+                    ceil_div(layout.get_size(), sizeof(float)),
+                    std::move(pack)};
 }
 
 }  // namespace onnxrun::kernels

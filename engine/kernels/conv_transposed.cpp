@@ -85,14 +85,15 @@ int64_t packed_transposed_conv_floats(const Convolution& conv) {
   return checked_mul(checked_mul(conv.groups, conv.taps()), packed_floats(conv.inputs, conv.outputs));
 }
 
-void pack_transposed_conv_weights(const Convolution& conv, const UnalignedFloat* weights, float* packed) {
+void pack_transposed_conv_weights(const Convolution& conv, const void* weights, float* packed) {
   const int64_t taps = conv.taps();
   const int64_t count = conv.inputs * conv.outputs;
   if (count == 0) return;
   parallel_ranges(conv.groups * taps, count, [&](int64_t begin, int64_t end) {
     std::vector<float> matrix(count);
     for (int64_t index = begin; index < end; ++index) {
-      const UnalignedFloat* source = weights + index / taps * count * taps + index % taps;
+      const UnalignedFloat* source =
+          static_cast<const UnalignedFloat*>(weights) + index / taps * count * taps + index % taps;
       for (int64_t i = 0; i < count; ++i) matrix[i] = source[i * taps];
       pack_matrix({matrix.data(), conv.inputs, conv.outputs, conv.outputs},
                   packed + index * packed_floats(conv.inputs, conv.outputs));

@@ -5,6 +5,8 @@
 // layer transforms a large block of tiles instead, and its threads take a few filters at a time across that
 // block.
 #include <algorithm>
+#include <array>
+#include <span>
 
 #include "core/machine.h"
 #include "kernels/conv.h"
@@ -19,14 +21,14 @@ using winograd::kPositions;
 using winograd::kSide;
 using winograd::Planes;
 
-constexpr int64_t kLine = 16;  // floats in a cache line, and in the widest vector
-int64_t knob(const char* name, int64_t fallback) {
-  const char* v = getenv(name);
-  return v ? atol(v) : fallback;
-}
+// The most filters of a narrow layer, whose transform then takes 9 MiB.
+constexpr int64_t kNarrowFilters = 256 * 256;
+
+// The floats in a wide layer's block of transformed tiles, 16 MiB.
+constexpr int64_t kBlockFloats = 4 << 20;
 
 // An odd number of lines, so that the 36 positions fall into different sets of the cache.
-int64_t staggered(int64_t floats) { return (ceil_div(floats, kLine) | 1) * kLine; }
+int64_t staggered(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
 
 Grid grid_of(const Convolution& conv) {
   Grid grid{conv.window.axes[0], conv.window.axes[1], conv.max_pool};
@@ -69,17 +71,16 @@ struct Group {
 class NarrowSchedule {
  public:
   static bool suits(const Layer& layer) {
-    return layer.inputs * layer.padded_outputs <= knob("NARROW", 256 * 256) &&
-           layer.tiles >= knob("NT", 48) * thread_count();
+    return layer.inputs * layer.padded_outputs <= kNarrowFilters && layer.tiles >= 48 * thread_count();
   }
 
   explicit NarrowSchedule(const Layer& layer)
       : layer_(layer),
         matrix_stride_(staggered(layer.inputs * layer.padded_outputs)),
-        row_floats_(round_up(std::max(layer.inputs, layer.padded_outputs), kLine)) {
+        row_floats_(round_up(std::max(layer.inputs, layer.padded_outputs), kLineFloats)) {
     const auto fitting =
         static_cast<int64_t>(l2_cache_size() / 2 / sizeof(float)) / (kPositions * row_floats_);
-    block_tiles_ = knob("T", std::clamp<int64_t>(fitting / kTileRows, 4, 16) * kTileRows);
+    block_tiles_ = std::clamp<int64_t>(fitting / kTileRows, 6, 16) * kTileRows;
     plane_stride_ = staggered(block_tiles_ * row_floats_);
   }
 
@@ -87,8 +88,7 @@ class NarrowSchedule {
 
   void run(const Group& group, float* scratch) const {
     parallel_for(kSide, [&](int64_t row, int) {
-      winograd::transform_weights(group.filters, {0, layer_.inputs}, row,
-                                  scratch + row * kSide * matrix_stride_, matrix_stride_);
+      winograd::transform_weights(group.filters, row, scratch + row * kSide * matrix_stride_, matrix_stride_);
     });
     for_each_block({.rows = layer_.tiles, .columns = 1, .depth = kPositions * matrix_stride_}, block_tiles_,
                    [&](const ProductBlock& block) {
@@ -100,15 +100,52 @@ class NarrowSchedule {
  private:
   int64_t worker_floats() const { return (kPositions + 1) * plane_stride_; }
 
+  using Pieces = std::array<std::span<const float>, kPositions>;
+
+  // The transforms would wait for memory, so the products fetch it for them: a piece at each position, of the
+  // rows that the next block reads and that this one writes.
+  Pieces upcoming_pixels(const Group& group, Range tiles) const {
+    Pieces pieces;
+    if (layer_.pixel != layer_.inputs) return pieces;  // most of each pixel is other groups'
+    auto piece = pieces.begin();
+    const auto add_row = [&](const float* row, int64_t floats) {
+      constexpr int64_t kPiecesPerRow = 3;
+      const int64_t step = ceil_div(floats, kPiecesPerRow);
+      for (int64_t at = 0; at < floats; at += step) *piece++ = {row + at, row + std::min(at + step, floats)};
+    };
+    const Grid& grid = layer_.grid;
+    const int64_t pixels = tiles.size() * winograd::kOutputSide;
+    if (tiles.end < layer_.tiles) {
+      const winograd::Corner next(grid, tiles.end);
+      const int64_t left = std::clamp<int64_t>(grid.x.start(next.x), 0, grid.x.image);
+      const Range rows = grid.y.steps_on_image(grid.y.start(next.y), 1, kSide);
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        const int64_t line = next.frame * grid.y.image + grid.y.start(next.y) + row;
+        add_row(group.input + (line * grid.x.image + left) * layer_.pixel,
+                std::min(pixels + 2, grid.x.image - left) * layer_.pixel);
+      }
+    }
+    const winograd::OutputPatch patch =
+        winograd::output_patch(grid, winograd::Corner(grid, tiles.begin), pixels);
+    for (int64_t row = 0; row < patch.rows; ++row) {
+      add_row(group.output.data + (patch.first + row * patch.row_stride) * group.output.stride,
+              patch.columns * group.output.stride);
+    }
+    return pieces;
+  }
+
   // Each position's products overwrite the inputs of the one before, which halves what the cache must hold.
   void convolve(const Group& group, Range tiles, const float* matrices, float* memory) const {
     const Planes inputs{memory + plane_stride_, plane_stride_, row_floats_};
     const Planes products{memory, plane_stride_, row_floats_};
     winograd::transform_input(layer_.grid, tiles, group.input, layer_.pixel, layer_.inputs, inputs);
+    const Pieces upcoming = upcoming_pixels(group, tiles);
     for (int64_t position = 0; position < kPositions; ++position) {
-      gemm(tiles.size(), inputs.at(position), inputs.tile_stride,
-           {matrices + position * matrix_stride_, layer_.inputs, layer_.padded_outputs},
-           {products.at(position), products.tile_stride, winograd::scale_of(position)});
+      multiply_block(tiles.size(), inputs.at(position), inputs.tile_stride,
+                     {matrices + position * matrix_stride_, layer_.inputs, layer_.padded_outputs},
+                     {0, layer_.inputs},
+                     {products.at(position), products.tile_stride, winograd::scale_of(position)},
+                     {.other = upcoming[position]});
     }
     winograd::transform_output(layer_.grid, tiles, products, layer_.outputs, group.output);
   }
@@ -124,15 +161,14 @@ class WideSchedule {
  public:
   explicit WideSchedule(const Layer& layer)
       : layer_(layer),
-        width_(std::min(layer.padded_outputs, std::max<int64_t>(panel_format().width, knob("W", 32)))),
-        depth_(even_step(layer.inputs, knob("D", 256), kLine)),
-        row_floats_(round_up(layer.inputs, kLine)) {
-    const int64_t kBlockFloats = knob("V", 12) << 18;
+        width_(std::min(layer.padded_outputs,
+                        std::max<int64_t>(panel_format().width, layer.tiles > kTileRows ? 32 : 16))),
+        row_floats_(round_up(layer.inputs, kLineFloats)) {
     const int64_t most = std::clamp<int64_t>(kBlockFloats / (kPositions * row_floats_ * kTileRows), 8, 48);
     block_tiles_ = even_step(layer.tiles, most * kTileRows, kTileRows);
     input_stride_ = staggered(block_tiles_ * row_floats_);
     product_stride_ = staggered(block_tiles_ * width_);
-    matrix_stride_ = staggered(depth_ * width_);
+    matrix_stride_ = staggered(layer.inputs * width_);
   }
 
   int64_t scratch_floats() const { return kPositions * input_stride_ + thread_count() * worker_floats(); }
@@ -168,20 +204,21 @@ class WideSchedule {
     const Planes products{memory, product_stride_, width_};
     float* matrices = memory + kPositions * product_stride_;
     const int64_t padded = std::min(width_, layer_.padded_outputs - columns.begin);
-    for (int64_t row = 0; row < kSide; ++row) {
-      for (int64_t first = 0; first < layer_.inputs; first += depth_) {
-        const Range channels{first, std::min(first + depth_, layer_.inputs)};
-        winograd::transform_weights(slice(group.filters, columns), channels, row, matrices, matrix_stride_);
-        for (int64_t column = 0; column < kSide; ++column) {
-          const int64_t position = row * kSide + column;
-          gemm(tiles.size(), inputs.at(position) + first, inputs.tile_stride,
-               {matrices + column * matrix_stride_, channels.size(), padded},
-               {.data = products.at(position),
-                .stride = products.tile_stride,
-                .scale = winograd::scale_of(position),
-                .addend = first > 0 ? products.at(position) : nullptr});
-        }
+    // The filters that this thread will probably take next.
+    const int64_t next = std::min(columns.begin + thread_count() * width_, layer_.padded_outputs);
+    const int64_t piece = std::min(width_, layer_.padded_outputs - next) * group.filters.depth / kPositions;
+    const float* upcoming = group.filters.data + next * group.filters.depth;
+
+    for (int64_t position = 0; position < kPositions; ++position) {
+      if (position % kSide == 0) {
+        winograd::transform_weights(slice(group.filters, columns), position / kSide, matrices,
+                                    matrix_stride_);
       }
+      multiply_block(tiles.size(), inputs.at(position), inputs.tile_stride,
+                     {matrices + position % kSide * matrix_stride_, layer_.inputs, padded},
+                     {0, layer_.inputs},
+                     {products.at(position), products.tile_stride, winograd::scale_of(position)},
+                     {.b = false, .other = {upcoming + position * piece, static_cast<size_t>(piece)}});
     }
     winograd::transform_output(layer_.grid, tiles, products, columns.size(),
                                offset(group.output, 0, columns.begin));
@@ -189,7 +226,6 @@ class WideSchedule {
 
   Layer layer_;
   int64_t width_;
-  int64_t depth_;
   int64_t row_floats_;
   int64_t block_tiles_;
   int64_t input_stride_;
@@ -229,7 +265,7 @@ bool winograd_applies(const Convolution& conv) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   return conv.window.rank() == 2 && std::ranges::all_of(conv.window.axes, is_dense_3) &&
-         conv.inputs >= kLine && (!conv.max_pool || never_falls(conv.activation));
+         conv.inputs >= kLineFloats && (!conv.max_pool || never_falls(conv.activation));
 }
 
 // Costs are in vector multiply-adds, for one group. They are the same on every machine.
@@ -237,9 +273,9 @@ bool winograd_pays(const Convolution& conv) {
   if (!winograd_applies(conv)) return false;
   constexpr double kInputTransform = 300;   // for a vector of channels of a tile
   constexpr double kOutputTransform = 200;  // likewise
-  constexpr double kWeightTransform = 120;  // for a vector of filters
+  constexpr double kWeightTransform = 200;  // for a vector of filters
   constexpr double kGather = 3;             // for a vector of the direct algorithm's rows
-  constexpr double kLoops = 20'000;
+  constexpr double kLoops = 100'000;        // for starting the threads and 36 products
   const double inputs = conv.inputs;
   const double input_vectors = inputs / 8;
   const double output_vectors = ceil_div(conv.outputs, 8);
@@ -248,7 +284,10 @@ bool winograd_pays(const Convolution& conv) {
   const double direct = windows * 9 * (inputs * output_vectors + kGather * input_vectors);
   const double tile = kPositions * inputs * output_vectors + kInputTransform * input_vectors +
                       kOutputTransform * output_vectors;
-  return count_tiles(conv) * tile + kWeightTransform * inputs * output_vectors + kLoops < direct;
+  // Fewer than four rows leave the multipliers idle.
+  return std::max<int64_t>(count_tiles(conv), 4) * tile + kWeightTransform * inputs * output_vectors +
+             kLoops <
+         direct;
 }
 
 ConvPlan plan_winograd_conv(const Convolution& conv) {

@@ -17,6 +17,8 @@ namespace onnxrun::kernels::HWY_NAMESPACE {
 // Relu and Clip are two instructions, cheap enough to apply to every result in its register. Any other
 // activation is left as the `rest`, for a second pass over results that are still in the L1 cache.
 struct SplitActivation {
+  static constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
   SplitActivation() = default;
   explicit SplitActivation(const Activation& activation) {
     if (activation.kind == Activation::Kind::Relu) {
@@ -29,10 +31,11 @@ struct SplitActivation {
     }
   }
 
+  bool clips() const { return low != -kInfinity || high != kInfinity; }
   bool has_rest() const { return rest.kind != Activation::Kind::None; }
 
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
+  float low = -kInfinity;
+  float high = kInfinity;
   Activation rest;
 };
 

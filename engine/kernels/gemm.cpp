@@ -3,16 +3,10 @@
 
 #include <algorithm>
 
-#include "core/machine.h"
 #include "kernels/gemm_blocks.h"
 
 namespace onnxrun::kernels {
 namespace {
-
-constexpr int64_t kLineFloats = 16;
-
-// A tile of A this deep stays in the L1 cache while panels of B stream past it.
-constexpr int64_t kMostDepth = 512;
 
 // Enough rows to hide the time that a block of B takes to arrive from memory.
 constexpr int64_t kBlockRows = 48 * kTileRows;
@@ -24,11 +18,17 @@ void multiply(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix
 
 }  // namespace
 
-int64_t packed_floats(int64_t depth, int64_t columns) {
-  return checked_mul(depth, round_up(columns, kLineFloats));
+int64_t packed_floats(int64_t depth, int64_t columns, Precision precision) {
+  return checked_mul(PackedMatrix{.depth = depth, .precision = precision}.words(),
+                     round_up(columns, kLineFloats));
 }
 
-int64_t depth_step(int64_t depth) { return even_step(depth, kMostDepth, kLineFloats); }
+void multiply_block(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b, Range depth,
+                    const GemmOutput& c, const Lookahead& lookahead) {
+  if (rows == 0 || b.columns == 0) return;
+  const auto multiply_with = b.precision == Precision::BF16 ? multiply_bf16_block : multiply_f32_block;
+  multiply_with(rows, a, a_stride, b, depth, c, lookahead);
+}
 
 PackedMatrix pack_matrix(const MatrixView& b, float* memory) {
   pack_columns(b, {0, b.columns}, memory);

@@ -25,13 +25,21 @@ struct PackedMatrix {
   const float* data = nullptr;
   int64_t depth = 0;
   int64_t columns = 0;
+  Precision precision = Precision::F32;
+
+  // The floats that a column takes. With bf16 each holds two rows.
+  int64_t words() const { return precision == Precision::BF16 ? (depth + 1) / 2 : depth; }
 };
 
 // The floats that a packed matrix takes: a whole number of cache lines.
-int64_t packed_floats(int64_t depth, int64_t columns);
+int64_t packed_floats(int64_t depth, int64_t columns, Precision precision = Precision::F32);
 
 // Packs on the calling thread. `memory` holds packed_floats and is best at a multiple of kAlignment.
 PackedMatrix pack_matrix(const MatrixView& b, float* memory);
+
+// Rounds a packed matrix to bfloat16. A product with it rounds A too, and sums in float32. Without
+// `has_bf16()` the arithmetic is emulated, slowly.
+PackedMatrix round_to_bf16(const PackedMatrix& b, float* memory);
 
 // Where a product goes: C = activation(scale * A B + bias + addend).
 struct GemmOutput {

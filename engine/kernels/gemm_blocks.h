@@ -2,12 +2,16 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 
 #include "core/shape.h"
 #include "core/threads.h"
 #include "kernels/gemm.h"
 
 namespace onnxrun::kernels {
+
+// The floats in a cache line, and in the widest vector.
+inline constexpr int64_t kLineFloats = 16;
 
 // The register tile has this many rows and a panel's columns.
 inline constexpr int64_t kTileRows = 6;
@@ -29,7 +33,7 @@ void pack_columns(const MatrixView& b, Range columns, float* memory, int64_t tap
 
 // `columns` start at a panel, and end at one or with the matrix.
 inline PackedMatrix slice(const PackedMatrix& b, Range columns) {
-  return {b.data + columns.begin * b.depth, b.depth, columns.size()};
+  return {b.data + columns.begin * b.words(), b.depth, columns.size(), b.precision};
 }
 
 // The part of C from that row and column on.
@@ -45,8 +49,11 @@ inline int64_t even_step(int64_t total, int64_t most, int64_t unit) {
   return total == 0 ? unit : round_up(ceil_div(total, ceil_div(total, most)), unit);
 }
 
+// Long sums store C seldom, but a panel of B this deep must still fit in the L2 cache with room to spare.
+inline constexpr int64_t kMostDepth = 1024;
+
 // How many terms of each sum to take at a time.
-int64_t depth_step(int64_t depth);
+inline int64_t depth_step(int64_t depth) { return even_step(depth, kMostDepth, kLineFloats); }
 
 // Calls `visit(Range)` for each step of `depth`, and once even if that is 0.
 template <class Visit>
@@ -59,10 +66,23 @@ void for_each_depth_step(int64_t depth, const Visit& visit) {
   } while (begin < depth);
 }
 
+// What a product fetches into the cache while it multiplies.
+struct Lookahead {
+  bool a = true;  // the next rows of A, and at last what follows them
+  bool b = true;  // the next block of B, and at last what follows B
+  std::span<const float> other;
+};
+
 // Adds the terms in `depth` to the product; `a` points at the first of them. The call with the first term
 // overwrites C, and the one with the last applies the activation.
 void multiply_block(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b, Range depth,
-                    const GemmOutput& c);
+                    const GemmOutput& c, const Lookahead& lookahead = {});
+
+// The two kinds of arithmetic that multiply_block chooses between. For bf16, `depth` is one step at most.
+void multiply_f32_block(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b, Range depth,
+                        const GemmOutput& c, const Lookahead& lookahead);
+void multiply_bf16_block(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b, Range depth,
+                         const GemmOutput& c, const Lookahead& lookahead);
 
 // Applies an activation in place to `rows` runs of `columns` floats.
 void activate_rows(const Activation& activation, float* data, int64_t rows, int64_t stride, int64_t columns);

@@ -15,6 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
 namespace {
 
+using winograd::Corner;
 using winograd::Grid;
 using winograd::kOutputSide;
 using winograd::kSide;
@@ -54,9 +55,8 @@ HWY_INLINE void transform_filter(const Get& get, const Put& put) {
   put(5, g2);
 }
 
-// The same as a matrix, to take one row of it at a time.
-constexpr float kFilterRows[kSide][3] = {{1, 0, 0},        {1, 1, 1},  {1, -1, 1},
-                                         {1, 0.5F, 0.25F}, {1, -2, 4}, {0, 0, 1}};
+// That is the filter's polynomial at each of these points, and then at infinity.
+constexpr float kPoints[kSide - 1] = {0, 1, -1, 0.5F, -2};
 
 template <class Get, class Put>
 HWY_INLINE void transform_products(const Get& get, const Put& put) {
@@ -68,25 +68,6 @@ HWY_INLINE void transform_products(const Get& get, const Put& put) {
   put(2, plus(plus(sum, 0.25F, m3), 4, m4));
   put(3, plus(plus(hn::Add(difference, get(5)), 0.125F, m3), -8, m4));
 }
-
-// The first output pixel of a tile, which steps along the grid without dividing.
-class Corner {
- public:
-  Corner(const Grid& grid, int64_t tile)
-      : frame(tile / grid.tiles_across() / grid.tiles_down()),
-        y(tile / grid.tiles_across() % grid.tiles_down() * kOutputSide),
-        x(tile % grid.tiles_across() * kOutputSide) {}
-
-  void advance(const Grid& grid) {
-    if ((x += kOutputSide) < grid.x.windows) return;
-    x = 0;
-    if ((y += kOutputSide) < grid.y.windows) return;
-    y = 0;
-    ++frame;
-  }
-
-  int64_t frame, y, x;
-};
 
 // `load(row, column, channel)` reads the tile. A last partial vector overlaps the one before it.
 template <class Load>
@@ -105,6 +86,40 @@ HWY_INLINE void transform_input_tile(const Load& load, int64_t channels, float* 
                      [&](int row, Vector value)
                          HWY_ATTR { hn::StoreU(value, Tag(), first + row * kSide * position_stride); });
     }
+  }
+}
+
+// `count` floats for each tap. The nine taps often share a cache set, so each line is read in one go.
+template <int kVectors>
+HWY_FLATTEN void transform_panel(const float* taps, int64_t count, int64_t row, float* target,
+                                 int64_t matrix_stride) {
+  const Tag d;
+  const auto transform = [&](const auto& mix_column) HWY_ATTR {
+    for (int64_t i = 0; i < count; i += kVectors * kLanes) {
+      Vector mixed[3][kVectors];
+#pragma GCC unroll 12
+      for (int k = 0; k < 3 * kVectors; ++k) {
+        mixed[k / kVectors][k % kVectors] =
+            mix_column(taps + k / kVectors * count + i + k % kVectors * kLanes);
+      }
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        transform_filter([&](int column) HWY_ATTR { return mixed[column][v]; },
+                         [&](int column, Vector value) HWY_ATTR {
+                           hn::StoreU(value, d, target + column * matrix_stride + i + v * kLanes);
+                         });
+      }
+    }
+  };
+  if (row == 0 || row == kSide - 1) {
+    const int64_t only_row = row == 0 ? 0 : 6 * count;
+    transform([&](const float* top) HWY_ATTR { return hn::LoadU(d, top + only_row); });
+  } else {
+    const float point = kPoints[row];
+    transform([&](const float* top) HWY_ATTR {
+      return plus(hn::LoadU(d, top), point,
+                  plus(hn::LoadU(d, top + 3 * count), point, hn::LoadU(d, top + 6 * count)));
+    });
   }
 }
 
@@ -202,50 +217,32 @@ HWY_FLATTEN void transform_input(const Grid& grid, Range tiles, const float* inp
   }
 }
 
-HWY_FLATTEN void transform_weights(const PackedMatrix& filters, Range channels, int64_t row, float* matrices,
-                                   int64_t matrix_stride) {
-  const Tag d;
-  const Vector top = hn::Set(d, kFilterRows[row][0]);
-  const Vector middle = hn::Set(d, kFilterRows[row][1]);
-  const Vector bottom = hn::Set(d, kFilterRows[row][2]);
+void transform_weights(const PackedMatrix& filters, int64_t row, float* matrices, int64_t matrix_stride) {
+  constexpr int kLineVectors = kLineFloats / kLanes;
+  const int64_t channels = filters.depth / 9;
   const int64_t panel_width = panel_format().width;
   for (int64_t first = 0; first < filters.columns; first += panel_width) {
-    const int64_t width = std::min(panel_width, round_up(filters.columns - first, kLanes));
-    const int64_t tap_stride = filters.depth / 9 * width;
-    const float* source = filters.data + first * filters.depth + channels.begin * width;
-    float* target = matrices + first * channels.size();
-    for (int64_t i = 0; i < channels.size() * width; i += kLanes) {
-      const auto mix_column = [&](int column) HWY_ATTR {
-        const float* tap = source + column * tap_stride + i;
-        return hn::MulAdd(
-            hn::LoadU(d, tap + 6 * tap_stride), bottom,
-            hn::MulAdd(hn::LoadU(d, tap + 3 * tap_stride), middle, hn::Mul(hn::LoadU(d, tap), top)));
-      };
-      transform_filter(mix_column, [&](int column, Vector value) HWY_ATTR {
-        hn::StoreU(value, d, target + column * matrix_stride + i);
-      });
-    }
+    const int64_t count = channels * std::min(panel_width, round_up(filters.columns - first, kLanes));
+    const auto transform =
+        count % (kLineVectors * kLanes) == 0 ? transform_panel<kLineVectors> : transform_panel<1>;
+    transform(filters.data + first * filters.depth, count, row, matrices + first * channels, matrix_stride);
   }
 }
 
 void transform_output(const Grid& grid, Range tiles, const Planes& planes, int64_t channels,
                       const GemmOutput& output) {
   const SplitActivation activation(output.activation);
-  const int shift = grid.max_pool ? 1 : 0;
-  const int64_t height = grid.y.windows >> shift;
-  const int64_t width = grid.x.windows >> shift;
   Corner corner(grid, tiles.begin);
   for (int64_t index = 0; index < tiles.size(); ++index, corner.advance(grid)) {
-    const int64_t y = corner.y >> shift;
-    const int64_t x = corner.x >> shift;
-    const GemmOutput first = offset(output, (corner.frame * height + y) * width + x, 0);
+    const winograd::OutputPatch patch = output_patch(grid, corner, kOutputSide);
+    const GemmOutput first = offset(output, patch.first, 0);
     const OutputTile tile{.data = first.data,
                           .addend = first.addend,
                           .bias = first.bias,
-                          .row_stride = width * output.stride,
+                          .row_stride = patch.row_stride * output.stride,
                           .pixel_stride = output.stride,
-                          .rows = std::min(kOutputSide >> shift, height - y),
-                          .columns = std::min(kOutputSide >> shift, width - x),
+                          .rows = patch.rows,
+                          .columns = patch.columns,
                           .low = activation.low,
                           .high = activation.high};
     (grid.max_pool ? transform_output_tile<true> : transform_output_tile<false>)(planes.at(0, index),
@@ -273,9 +270,9 @@ void winograd::transform_input(const Grid& grid, Range tiles, const float* input
   HWY_DYNAMIC_DISPATCH(transform_input)(grid, tiles, input, pixel_stride, channels, planes);
 }
 
-void winograd::transform_weights(const PackedMatrix& filters, Range channels, int64_t row, float* matrices,
+void winograd::transform_weights(const PackedMatrix& filters, int64_t row, float* matrices,
                                  int64_t matrix_stride) {
-  HWY_DYNAMIC_DISPATCH(transform_weights)(filters, channels, row, matrices, matrix_stride);
+  HWY_DYNAMIC_DISPATCH(transform_weights)(filters, row, matrices, matrix_stride);
 }
 
 void winograd::transform_output(const Grid& grid, Range tiles, const Planes& planes, int64_t channels,

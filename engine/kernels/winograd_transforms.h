@@ -25,11 +25,46 @@ constexpr float scale_of(int64_t position) {
 struct Grid {
   WindowAxis y;
   WindowAxis x;
-  bool max_pool = false;
+  bool max_pool = false;  // then both axes have an even number of windows
 
   int64_t tiles_down() const { return ceil_div(y.windows, kOutputSide); }
   int64_t tiles_across() const { return ceil_div(x.windows, kOutputSide); }
 };
+
+// The first output pixel of a tile, which steps along the grid without dividing.
+struct Corner {
+  Corner(const Grid& grid, int64_t tile)
+      : frame(tile / grid.tiles_across() / grid.tiles_down()),
+        y(tile / grid.tiles_across() % grid.tiles_down() * kOutputSide),
+        x(tile % grid.tiles_across() * kOutputSide) {}
+
+  void advance(const Grid& grid) {
+    if ((x += kOutputSide) < grid.x.windows) return;
+    x = 0;
+    if ((y += kOutputSide) < grid.y.windows) return;
+    y = 0;
+    ++frame;
+  }
+
+  int64_t frame, y, x;
+};
+
+// A rectangle of the output, after any pooling. Everything counts pixels.
+struct OutputPatch {
+  int64_t first;
+  int64_t row_stride;
+  int64_t rows;
+  int64_t columns;
+};
+
+// What comes of one row of tiles, from `corner` on for that many columns of windows.
+inline OutputPatch output_patch(const Grid& grid, const Corner& corner, int64_t columns) {
+  const int shift = grid.max_pool ? 1 : 0;
+  const int64_t width = grid.x.windows >> shift;
+  return {((corner.frame * grid.y.windows + corner.y) >> shift) * width + (corner.x >> shift), width,
+          std::min(kOutputSide, grid.y.windows - corner.y) >> shift,
+          std::min(columns, grid.x.windows - corner.x) >> shift};
+}
 
 // For each position a matrix, with a row of channels for each tile.
 struct Planes {
@@ -46,9 +81,8 @@ struct Planes {
 void transform_input(const Grid& grid, Range tiles, const float* input, int64_t pixel_stride,
                      int64_t channels, const Planes& planes);
 
-// Makes the packed matrices of the six positions in one `row`, for some input channels of packed 3x3 filters.
-void transform_weights(const PackedMatrix& filters, Range channels, int64_t row, float* matrices,
-                       int64_t matrix_stride);
+// Makes the packed matrices of the six positions in one `row`, from packed 3x3 filters.
+void transform_weights(const PackedMatrix& filters, int64_t row, float* matrices, int64_t matrix_stride);
 
 // The rows of `planes` are filled up to whole vectors. A row of `output` is a pixel.
 void transform_output(const Grid& grid, Range tiles, const Planes& planes, int64_t channels,

@@ -114,9 +114,9 @@ void run(const ConvPlan& plan, ConvData<float> data) {
 }
 
 struct Algorithm {
-  int64_t (*packed_floats)(const Convolution&);
-  void (*pack)(const Convolution&, const UnalignedFloat*, float*);
-  ConvPlan (*plan)(const Convolution&);
+  std::function<int64_t(const Convolution&)> packed_floats;
+  std::function<void(const Convolution&, const void*, float*)> pack;
+  std::function<ConvPlan(const Convolution&)> plan;
 };
 
 // With an activation and, where the algorithm takes one, a residual in the output's own memory.
@@ -141,7 +141,7 @@ void check_channels_last(Convolution conv, const Algorithm& algorithm, bool leak
     Floats output = adds ? residual : Floats(expected.size(), kNaN);
     run(algorithm.plan(conv),
         {input.data(), packed.data(), sample.bias.data(), adds ? output.data() : nullptr, output.data()});
-    EXPECT_TRUE(all_close(output, expected, 2e-5));
+    EXPECT_TRUE(all_close(output, expected, conv.precision == Precision::BF16 ? 1e-2 : 2e-5));
   });
 }
 
@@ -185,10 +185,37 @@ TEST_F(Conv, OneDnnHasFastKernelsForUsualShapes) {
 TEST_F(Conv, Gemm) {
   const Algorithm algorithm{packed_conv_floats, pack_conv_weights, plan_gemm_conv};
   for (int i = 0; i < 120; ++i) check_channels_last(random_conv(dice, 1 + i % 3), algorithm, i % 2 == 0);
-  for (const Convolution& conv : {square_conv(3, 20, 37, 7, 2), square_conv(67, 70, 5, 3),
-                                  square_conv(530, 9, 19, 1), square_conv(13, 130, 11, 1)}) {
+  for (const Convolution& conv : {square_conv(3, 20, 37, 7, 2), square_conv(131, 70, 5, 3),
+                                  square_conv(1030, 9, 19, 1), square_conv(13, 130, 11, 1)}) {
     check_channels_last(conv, algorithm, false);
   }
+}
+
+TEST_F(Conv, GemmInBf16) {
+  for (int i = 0; i < 12; ++i) {
+    Convolution conv = random_conv(dice, 1 + i % 3);
+    conv.precision = Precision::BF16;
+    check_channels_last(conv, {packed_conv_floats, pack_conv_weights, plan_gemm_conv}, false);
+  }
+}
+
+TEST_F(Conv, NarrowGroups) {
+  int chosen = 0;
+  for (int i = 0; i < 90; ++i) {
+    Convolution conv = random_conv(dice, 1 + i % 3);
+    conv.groups = dice(2, 19);
+    conv.inputs = dice(1, 4);
+    conv.outputs = dice(1, 4);
+    const auto planned = [](const Convolution& own) { return plan_narrow_groups_conv(own, true, true); };
+    const std::optional<OneDnnConv> narrow = planned(conv);
+    if (!narrow) continue;
+    ++chosen;
+    check_channels_last(conv,
+                        {[&](const Convolution&) { return narrow->packed_floats; }, narrow->pack,
+                         [&](const Convolution& own) { return planned(own)->plan; }},
+                        i % 2 == 0);
+  }
+  EXPECT_GT(chosen, 10);
 }
 
 TEST_F(Conv, Depthwise) {
@@ -227,12 +254,27 @@ TEST_F(Conv, Winograd) {
     ASSERT_TRUE(winograd_applies(conv));
     check_channels_last(conv, algorithm, i % 2 == 0);
   }
-  // Many tiles of few channels, in both forms; and more channels than are transformed at once.
+  // Many tiles of few channels, in both forms; and few tiles of many.
   Convolution pooled = square_conv(17, 35, 55, 3);
   pooled.max_pool = true;
   for (const Convolution& conv : {pooled, square_conv(33, 3, 70, 3), square_conv(530, 37, 7, 3)}) {
     check_channels_last(conv, algorithm, false);
   }
+}
+
+// Too large for the plain loop.
+TEST_F(Conv, WinogradOnAWideLayerOfSeveralBlocks) {
+  const Convolution conv = square_conv(1100, 65, 43, 3);
+  const Floats input = random_floats(43 * 43 * conv.inputs, 1);
+  Floats weights = random_floats(9 * conv.inputs * conv.outputs, 2);
+  for (float& weight : weights) weight /= 100;
+  Floats packed(packed_conv_floats(conv));
+  pack_conv_weights(conv, weights.data(), packed.data());
+  Floats expected(43 * 43 * conv.outputs);
+  Floats output(expected.size(), kNaN);
+  run(plan_gemm_conv(conv), {.input = input.data(), .weights = packed.data(), .output = expected.data()});
+  run(plan_winograd_conv(conv), {.input = input.data(), .weights = packed.data(), .output = output.data()});
+  EXPECT_TRUE(all_close(output, expected, 1e-4));
 }
 
 TEST_F(Conv, WinogradIsChosenOnlyWhereItPays) {

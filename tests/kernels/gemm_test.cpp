@@ -1,7 +1,7 @@
 #include "kernels/gemm.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -106,6 +106,37 @@ TEST(Gemm, SeveralProductsEqualEachAlone) {
       EXPECT_EQ(results[i], alone);
     }
   });
+}
+
+float nearest_bf16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::bit_cast<float>((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
+}
+
+TEST(Gemm, Bf16IsTheProductOfRoundedOperands) {
+  const ThreadPool pool(2);
+  const ThreadPool::Scope scope(pool);
+  const auto check = [] {
+    for (const auto [rows, depth, columns] :
+         {Size{1, 1, 1}, {7, 33, 19}, {13, 64, 64}, {9, 2051, 150}, {40, 1024, 5}}) {
+      std::vector<float> a = random_floats(rows * depth, 1);
+      std::vector<float> b = random_floats(depth * columns, 2);
+      std::vector<float> exact(packed_floats(depth, columns));
+      std::vector<float> rounded(packed_floats(depth, columns, Precision::BF16), kNaN);
+      std::vector<float> c(rows * columns, kNaN);
+      const MatrixView view{b.data(), depth, columns, columns};
+      parallel_gemm(rows, a.data(), depth, round_to_bf16(pack_matrix(view, exact.data()), rounded.data()),
+                    {c.data(), columns});
+
+      for (float& value : a) value = nearest_bf16(value);
+      for (float& value : b) value = nearest_bf16(value);
+      std::vector<float> expected(c.size());
+      gemm(rows, a.data(), depth, pack_matrix(view, exact.data()), {expected.data(), columns});
+      EXPECT_TRUE(all_close(c, expected, 1e-4)) << rows << " x " << depth << " x " << columns;
+    }
+  };
+  check();  // with the CPU's own dot products, if it has them
+  for_each_instruction_set(check);
 }
 
 TEST(Gemm, ReluKeepsNaN) {

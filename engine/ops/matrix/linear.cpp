@@ -38,7 +38,8 @@ void linear(OpContext& op) {
   op.divisible_along(iota(op.rank(0) - 1), {0, kResidual});
   if (op.shapes_only()) return;
 
-  op.run("gemm", [=, weights = pack_weights(op, 1, depth, columns, transposed)](const Buffers& io) {
+  const PackedWeights weights = pack_weights(op, 1, depth, columns, transposed);
+  op.run(weights.kernel_name(), [=](const Buffers& io) {
     kernels::parallel_gemm(
         rows, io.in<float>(0), depth, weights.matrix,
         {io.out<float>(), columns, 1, io.in<float>(2), io.in<float>(kResidual), activation});
@@ -65,7 +66,7 @@ void parallel_linear(OpContext& op) {
   for (size_t i = 0; i < columns.size(); ++i)
     weights.push_back(pack_weights(op, 1 + 2 * i, depth, columns[i], transposed));
 
-  op.run("gemm", [=](const Buffers& io) {
+  op.run(weights[0].kernel_name(), [=](const Buffers& io) {
     std::vector<kernels::PackedMatrix> matrices;
     std::vector<kernels::GemmOutput> outputs;
     for (size_t i = 0; i < weights.size(); ++i) {

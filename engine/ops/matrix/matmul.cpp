@@ -105,6 +105,7 @@ class FloatProduct {
     workers_ = count % thread_count() == 0 || count >= 4 * thread_count() ? thread_count() : 0;
   }
 
+  const char* kernel_name() const { return weights_.kernel_name(); }
   size_t scratch_bytes() const { return checked_mul(packed_floats_, std::max(workers_, 1) * sizeof(float)); }
 
   void operator()(const float* a, const float* b, const kernels::GemmOutput& c, std::byte* scratch) const {
@@ -170,7 +171,7 @@ void matmul(OpContext& op) {
   }
   const FloatProduct multiply(op, product);
   op.scratch(multiply.scratch_bytes());
-  op.run("gemm", [multiply, columns = product.columns](const Buffers& io) {
+  op.run(multiply.kernel_name(), [multiply, columns = product.columns](const Buffers& io) {
     multiply(io.in<float>(0), io.in<float>(1), {io.out<float>(), columns}, io.scratch);
   });
 }
@@ -256,7 +257,7 @@ void gemm(OpContext& op) {
   }
   const FloatProduct multiply(op, product);
   op.scratch(a_bytes + multiply.scratch_bytes());
-  op.run("gemm", [=](const Buffers& io) {
+  op.run(multiply.kernel_name(), [=](const Buffers& io) {
     multiply(reinterpret_cast<const float*>(rows_of_a(io)), io.in<float>(1),
              {io.out<float>(), product.columns}, io.scratch + a_bytes);
     blend.apply(product, io.in<float>(2), io.out<float>());

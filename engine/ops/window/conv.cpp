@@ -104,15 +104,14 @@ void run_plan(OpContext& op, kernels::ConvPlan plan, std::shared_ptr<const Block
   });
 }
 
-std::shared_ptr<const Block> pack_weights(OpContext& op, const Convolution& conv, std::string_view form,
-                                          int64_t floats,
-                                          void (*pack)(const Convolution&, const UnalignedFloat*, float*)) {
+std::shared_ptr<const Block> pack_weights(
+    OpContext& op, const Convolution& conv, std::string_view form, int64_t floats,
+    const std::function<void(const Convolution&, const void*, float*)>& pack) {
   return *op.packed<std::shared_ptr<const Block>>(
       kWeights, format("{} {} in {} groups", form, op.shape(kWeights), conv.groups),
       [&](const Tensor& weights) {
         const auto block = std::make_shared<const Block>(floats * sizeof(float));
-        pack(conv, reinterpret_cast<const UnalignedFloat*>(weights.data()),
-             reinterpret_cast<float*>(block->data()));
+        pack(conv, weights.data(), reinterpret_cast<float*>(block->data()));
         return block;
       });
 }
@@ -177,7 +176,7 @@ bool prefers_winograd(const Convolution& conv, const Options& options) {
 
 void fused_conv(OpContext& op) {
   const Window window = read_window(op);
-  const Convolution conv = read_convolution(op, window, {.fused = true});
+  Convolution conv = read_convolution(op, window, {.fused = true});
   std::vector<size_t> like_output;
   if (op.has_input(kResidual)) {
     like_output.push_back(kResidual);
@@ -191,8 +190,16 @@ void fused_conv(OpContext& op) {
                     pack_weights(op, conv, "depthwise", op.count(kWeights), kernels::pack_depthwise_weights));
   }
   const bool winograd = conv.max_pool || prefers_winograd(conv, op.options());
+  if (!winograd) {
+    if (auto narrow = kernels::plan_narrow_groups_conv(conv, op.has_input(kBias), op.has_input(kResidual))) {
+      return run_plan(op, std::move(narrow->plan),
+                      pack_weights(op, conv, narrow->weights_form, narrow->packed_floats, narrow->pack));
+    }
+    conv.precision = op.options().precision;  // Winograd would magnify the rounding
+  }
   run_plan(op, winograd ? kernels::plan_winograd_conv(conv) : kernels::plan_gemm_conv(conv),
-           pack_weights(op, conv, "filters", kernels::packed_conv_floats(conv), kernels::pack_conv_weights));
+           pack_weights(op, conv, conv.precision == Precision::BF16 ? "bf16 filters" : "filters",
+                        kernels::packed_conv_floats(conv), kernels::pack_conv_weights));
 }
 
 void fused_conv_transpose(OpContext& op) {
