@@ -29,6 +29,32 @@ void widen_row(const uint8_t* row, int64_t count, uint8_t flip, int zero_point, 
   for (; i < count; ++i) widened[i] = static_cast<int16_t>((row[i] ^ flip) - zero_point);
 }
 
+// The panel that begins at column `first`. Beyond the matrix it holds zeros.
+void widen_panel(const ByteMatrix& matrix, WidenedLayout layout, int64_t columns, int64_t first,
+                 int16_t* widened) {
+  const hn::Rebind<uint8_t, decltype(kSums)> bytes;
+  const int64_t lanes = hn::Lanes(kSums);
+  for (int64_t column = first; column < first + WidenedLayout::kPanel; column += lanes) {
+    const int64_t width = std::clamp<int64_t>(columns - column, 0, lanes);
+    int32_t zero_points[WidenedLayout::kPanel] = {};
+    for (int64_t i = 0; i < width; ++i) zero_points[i] = matrix.zero_point(column + i);
+    const auto zeros = hn::LoadU(kSums, zero_points);
+    const auto flip = hn::Set(bytes, matrix.flip());
+    const auto centred = [&](int64_t row) HWY_ATTR {
+      if (row == layout.depth || width == 0) return hn::Zero(kSums);
+      const uint8_t* source = matrix.data + row * columns + column;
+      const auto values = width == lanes ? hn::LoadU(bytes, source) : hn::LoadNOr(flip, bytes, source, width);
+      return hn::Sub(hn::PromoteTo(kSums, hn::Xor(values, flip)), zeros);
+    };
+    int16_t* target = widened + layout.right_index(0, column);
+    for (int64_t row = 0; row < layout.depth; row += 2) {
+      const auto pairs = hn::InterleaveEven(kPairs, hn::BitCast(kPairs, centred(row)),
+                                            hn::BitCast(kPairs, centred(row + 1)));
+      hn::StoreU(pairs, kPairs, target + row * WidenedLayout::kPanel);
+    }
+  }
+}
+
 HWY_NOINLINE void store_partly(const int32_t* sums, int64_t count, int32_t* result) {
   std::copy_n(sums, count, result);
 }
@@ -87,6 +113,7 @@ HWY_AFTER_NAMESPACE();
 namespace onnxrun::kernels {
 
 HWY_EXPORT(widen_row);
+HWY_EXPORT(widen_panel);
 HWY_EXPORT(multiply_block);
 
 void widen_left(const ByteMatrix& matrix, int64_t rows, WidenedLayout layout, int16_t* widened) {
@@ -104,17 +131,8 @@ void widen_right(const ByteMatrix& matrix, WidenedLayout layout, int64_t columns
   constexpr int64_t kPanel = WidenedLayout::kPanel;
   const int64_t panels = round_up(columns, WidenedLayout::kColumnMultiple) / kPanel;
   parallel_ranges(panels, kPanel * layout.depth, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin * kPanel; first < end * kPanel; first += kPanel) {
-      const int64_t width = std::min(kPanel, columns - first);
-      int zero_points[kPanel];
-      for (int64_t i = 0; i < width; ++i) zero_points[i] = matrix.zero_point(first + i);
-      std::fill_n(widened + layout.right_index(0, first), kPanel * layout.padded_depth(), 0);
-      for (int64_t row = 0; row < layout.depth; ++row) {
-        int16_t* target = widened + layout.right_index(row, first);
-        for (int64_t i = 0; i < width; ++i) {
-          target[2 * i] = static_cast<int16_t>(matrix.value(row * columns + first + i) - zero_points[i]);
-        }
-      }
+    for (int64_t panel = begin; panel < end; ++panel) {
+      HWY_DYNAMIC_DISPATCH(widen_panel)(matrix, layout, columns, panel * kPanel, widened);
     }
   });
 }

@@ -17,7 +17,6 @@ struct ByteMatrix {
 
   // Flipping the top bit of a signed value and of its zero point leaves their difference as it was.
   uint8_t flip() const { return is_signed ? 0x80 : 0; }
-  int value(int64_t index) const { return data[index] ^ flip(); }
   int zero_point(int64_t line) const {
     return (zero_points != nullptr ? zero_points[line * zero_point_step] : 0) ^ flip();
   }

@@ -1,7 +1,4 @@
 // ConvInteger and QLinearConv.
-#include <array>
-
-#include "core/limits.h"
 #include "ops/quantized/operands.h"
 #include "ops/window/window.h"
 
@@ -12,49 +9,55 @@ enum Input { X, W, XZero, WZero };
 
 constexpr int64_t kBlock = 64;  // windows in one product
 
+void copy_every(int64_t step, const uint8_t* source, int64_t count, uint8_t* target) {
+  if (step == 1) {
+    std::memcpy(target, source, count);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) target[i] = source[i * step];
+}
+
 // Lays the windows of one group's channels out as the columns of a right-hand matrix.
 struct Unfolder {
   kernels::WindowGeometry geometry;
-  Shape kernel = geometry.kernel_shape();
-  int64_t taps = element_count(kernel);
+  int64_t taps = element_count(geometry.kernel_shape());
   int64_t pixels = element_count(geometry.image_shape());
   int64_t channels = 0;
   kernels::WidenedLayout layout{channels * taps};
 
-  void unfold(const kernels::ByteMatrix& image, Range windows, int16_t* columns) const {
-    constexpr int64_t kPanel = kernels::WidenedLayout::kPanel;
-    constexpr int64_t kPadding = -1;
-    const int64_t rank = geometry.rank();
-    std::array<std::array<int64_t, kBlock>, limits::kRank> starts;
-    for (int64_t i = 0; i < windows.size(); ++i) {
-      for (int64_t axis = rank - 1, rest = windows.begin + i; axis >= 0;
-           rest /= geometry.axes[axis--].windows) {
-        starts[axis][i] = geometry.axes[axis].start(rest % geometry.axes[axis].windows);
+  // Fills `columns`, a matrix that is kBlock wide, with bytes of the image or else with `padding`.
+  void unfold(const uint8_t* image, uint8_t padding, Range windows, uint8_t* columns) const {
+    std::fill_n(columns, layout.depth * kBlock, padding);
+    const kernels::WindowAxis& last = geometry.axes.back();
+    for (int64_t line = windows.begin / last.windows; line * last.windows < windows.end; ++line) {
+      const int64_t origin = line * last.windows;
+      for (int64_t tap = 0; tap < taps && channels > 0; ++tap) {
+        const Range on_image = last.windows_with(tap % last.kernel);
+        const int64_t first = std::max(on_image.begin, windows.begin - origin);
+        const int64_t count = std::min(on_image.end, windows.end - origin) - first;
+        const std::optional<int64_t> pixel = count > 0 ? pixel_of(origin + first, tap) : std::nullopt;
+        for (int64_t channel = 0; pixel && channel < channels; ++channel) {
+          copy_every(last.stride, image + channel * pixels + *pixel, count,
+                     columns + (channel * taps + tap) * kBlock + origin + first - windows.begin);
+        }
       }
     }
+  }
 
-    std::fill_n(columns, layout.right_size(windows.size()), 0);
-    const int zero_point = image.zero_point(0);
-    std::array<int64_t, limits::kRank> tap{};
-    for (int64_t row = 0; row < taps; ++row, next_index(std::span(tap).first(rank), kernel)) {
-      std::array<int64_t, kBlock> offsets{};
-      for (int64_t axis = 0; axis < rank; ++axis) {
-        const kernels::WindowAxis& along = geometry.axes[axis];
-        for (int64_t i = 0; i < windows.size(); ++i) {
-          const int64_t at = starts[axis][i] + tap[axis] * along.dilation;
-          offsets[i] = offsets[i] == kPadding || at < 0 || at >= along.image ? kPadding
-                                                                             : offsets[i] * along.image + at;
-        }
-      }
-      for (int64_t i = 0; i < windows.size(); ++i) {
-        if (offsets[i] == kPadding) continue;
-        int16_t* column = columns + layout.right_index(0, i);
-        for (int64_t channel = 0, k = row; channel < channels; ++channel, k += taps) {
-          column[(k & ~1) * kPanel + (k & 1)] =
-              static_cast<int16_t>(image.value(channel * pixels + offsets[i]) - zero_point);
-        }
-      }
+  // Nothing if that tap of that window is in the padding.
+  std::optional<int64_t> pixel_of(int64_t window, int64_t tap) const {
+    int64_t pixel = 0;
+    int64_t stride = 1;
+    for (int64_t index = geometry.rank() - 1; index >= 0; --index) {
+      const kernels::WindowAxis& axis = geometry.axes[index];
+      const int64_t at = axis.start(window % axis.windows) + tap % axis.kernel * axis.dilation;
+      if (at < 0 || at >= axis.image) return std::nullopt;
+      pixel += at * stride;
+      stride *= axis.image;
+      window /= axis.windows;
+      tap /= axis.kernel;
     }
+    return pixel;
   }
 };
 
@@ -103,7 +106,8 @@ void conv_integer(OpContext& op) {
   if (op.shapes_only()) return;
 
   const kernels::WidenedLayout layout = unfolder.layout;
-  const int64_t block_size = layout.right_size(kBlock);
+  const int64_t widened_size = layout.right_size(kBlock);
+  const int64_t block_size = widened_size + widened_size / 2;  // followed by the same as bytes
   int64_t scratch = checked_mul(block_size, thread_count() * int64_t{sizeof(int16_t)});
   const auto weights = w.widened(
       op, layout.left_size(filters), scratch,
@@ -121,7 +125,11 @@ void conv_integer(OpContext& op) {
       const int64_t first = task % blocks * kBlock;
       const Range block{first, std::min(first + kBlock, windows)};
       int16_t* columns = reinterpret_cast<int16_t*>(io.scratch) + worker * block_size;
-      unfolder.unfold(x.matrix(io, plane * channels * unfolder.pixels), block, columns);
+      auto* bytes = reinterpret_cast<uint8_t*>(columns + widened_size);
+      kernels::ByteMatrix image = x.matrix(io, plane * channels * unfolder.pixels);
+      unfolder.unfold(image.data, image.zero_points != nullptr ? *image.zero_points : 0, block, bytes);
+      image.data = bytes;
+      widen_right(image, layout, kBlock, columns);
       kernels::integer_gemm({layout, rows, block.size(), left + layout.left_size(plane % groups * rows),
                              columns, io.out<int32_t>() + plane * rows * windows + first, windows});
     });

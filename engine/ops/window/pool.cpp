@@ -7,6 +7,7 @@
 
 #include "core/log.h"
 #include "kernels/onednn_windows.h"
+#include "ops/expansion.h"
 #include "ops/window/pool.h"
 #include "ops/window/window.h"
 
@@ -59,10 +60,20 @@ void average_pool(OpContext& op) {
   run_pool<Floats>(op, read_pool(op, kind, kChannelsLast));
 }
 
+// Float32 holds any byte, and has the fast kernels.
+void pool_bytes_as_floats(OpContext& op) {
+  Expansion e(op);
+  const ValueId pooled = e(op.node().op, {e.cast(e.input(0), DataType::Float32)}, op.node().attributes);
+  const ValueId bytes =
+      e("QuantizeLinear", {pooled, e.scalar(1, DataType::Float32), e.scalar(0, op.dtype(0))});
+  e.finish({bytes, kNoValue});
+}
+
 template <bool kChannelsLast>
 void max_pool(OpContext& op) {
   const bool column_major = op.flag("storage_order");
   const Pool pool = read_pool(op, Pool::Kind::Max, kChannelsLast);
+  if (Types<int8_t, uint8_t>::has(op.dtype(0)) && !op.wants_output(1)) return pool_bytes_as_floats(op);
   if (!kChannelsLast) {
     op.output(DataType::Int64, image_shape(op.shape(0)[0], op.shape(0)[1], pool.geometry.windows_shape()));
   }
