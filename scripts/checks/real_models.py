@@ -30,7 +30,7 @@ def trials_of(case: Case, cache: Path) -> dict[str, Trial]:
             draft.mkdir()
             sizes = case.make(draft / "model.onnx")
             for index, inputs in enumerate(sizes.values()):
-                np.savez(draft / f"inputs_{index}.npz", **inputs)
+                np.savez(draft / f"inputs_{index}.npz", allow_pickle=False, **inputs)
             (draft / "sizes.json").write_text(json.dumps(list(sizes)))
     labels = json.loads((folder / "sizes.json").read_text())
     return {

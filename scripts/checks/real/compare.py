@@ -56,7 +56,9 @@ def nudge_weights(model: onnx.ModelProto, seed: int) -> None:
     for tensor in model.graph.initializer:
         weights = onnx.numpy_helper.to_array(tensor)
         if weights.dtype == np.float32 and weights.size > LARGEST_SETTING:
-            nudged = np.nextafter(weights, random.choice(np.float32([0, 2]), weights.shape) * weights)
+            nudged = np.nextafter(
+                weights, random.choice(np.array([0, 2], np.float32), weights.shape) * weights
+            )
             tensor.CopyFrom(onnx.numpy_helper.from_array(nudged, tensor.name))
 
 
@@ -78,7 +80,7 @@ class Trial:
         path = self.inputs.with_name(self.inputs.name.replace("inputs", "expected"))
         if not path.exists():
             with staged(path) as draft:
-                np.savez(draft, **oracle_outputs(self.model, dict(np.load(self.inputs))))
+                np.savez(draft, allow_pickle=False, **oracle_outputs(self.model, dict(np.load(self.inputs))))
         return dict(np.load(path))
 
     def sensitivity(self) -> float:
