@@ -43,7 +43,7 @@ Ints order_leaving(Layout layout, int64_t rank) {
 
 Tensor with_type_of(const Port& port, const Tensor& tensor) {
   Tensor converted = convert_safely(tensor, port.dtype);
-  if (converted.dtype() == port.dtype || !(is_integer(port.dtype) || port.dtype == DataType::Bool))
+  if (converted.dtype() == port.dtype || (!is_integer(port.dtype) && port.dtype != DataType::Bool))
     return converted;
   const std::string got = describe_tensor(tensor.type());
   if (is_float(tensor.dtype()))

@@ -98,7 +98,7 @@ class InputReader {
   // The input that each array of an archive goes to, or "". One that was `given` for a single input supplies
   // that.
   Strings destinations(const Strings& arrays, const std::string& given) const {
-    const Strings left = given.empty() ? missing() : Strings{given};
+    Strings left = given.empty() ? missing() : Strings{given};
     Strings names;
     for (const std::string& array : arrays) {
       const bool is_wanted =
