@@ -14,7 +14,10 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
 namespace {
 
-using D = hn::ScalableTag<double>;
+// Memory is the limit, so wider vectors would only leave more rows and tails to scalar code.
+constexpr size_t kVectorBytes = 32;
+
+using D = hn::CappedTag<double, kVectorBytes / sizeof(double)>;
 using V = hn::Vec<D>;
 constexpr D d;
 constexpr int64_t kLanes = hn::MaxLanes(d);
@@ -62,7 +65,7 @@ double fold_row(const float* row, int64_t length) {
 // Nothing is rounded, so this can stay in float32, and may see an element twice.
 template <Fold kFold>
 double extreme_of_row(const float* row, int64_t length) {
-  const hn::ScalableTag<float> floats;
+  const hn::CappedTag<float, kVectorBytes / sizeof(float)> floats;
   constexpr int64_t kWidth = hn::MaxLanes(floats);
   if (length < 2 * kWidth) return fold_row<kFold>(row, length);
   auto first = hn::LoadU(floats, row + length - 2 * kWidth);

@@ -4,6 +4,9 @@
 
 #include "core/threads.h"
 
+// This kernel alone is also compiled for AVX-512 with VNNI, which multiplies and adds in one instruction.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/integer_gemm.cpp"
 #include <hwy/foreach_target.h>
@@ -59,6 +62,13 @@ HWY_NOINLINE void store_partly(const int32_t* sums, int64_t count, int32_t* resu
   std::copy_n(sums, count, result);
 }
 
+template <class Pairs, class Sums>
+HWY_INLINE Sums add_products(Sums sums, Pairs a, Pairs b) {
+  Sums odd = hn::Zero(kSums);
+  const Sums even = hn::ReorderWidenMulAccumulate(kSums, a, b, sums, odd);
+  return hn::RearrangeToOddPlusEven(even, odd);
+}
+
 // kRows rows by two vectors of columns.
 template <int kRows>
 HWY_NOINLINE void multiply_tile(const IntegerProduct& product, int64_t row, int64_t column) {
@@ -79,8 +89,8 @@ HWY_NOINLINE void multiply_tile(const IntegerProduct& product, int64_t row, int6
       int32_t bits = 0;
       hwy::CopyBytes<sizeof bits>(left + r * depth + k, &bits);
       const auto pair = hn::BitCast(kPairs, hn::Set(kSums, bits));
-      sums[r][0] = hn::Add(sums[r][0], hn::WidenMulPairwiseAdd(kSums, pair, right0));
-      sums[r][1] = hn::Add(sums[r][1], hn::WidenMulPairwiseAdd(kSums, pair, right1));
+      sums[r][0] = add_products(sums[r][0], pair, right0);
+      sums[r][1] = add_products(sums[r][1], pair, right1);
     }
   }
 

@@ -15,7 +15,8 @@ constexpr hn::ScalableTag<float> kFloats;
 constexpr hn::Rebind<int32_t, decltype(kFloats)> kWords;
 constexpr hn::Rebind<uint8_t, decltype(kFloats)> kBytes;
 
-void quantize_run(const float* x, int64_t count, float scale, int zero, Interval limits, uint8_t* y) {
+HWY_FLATTEN void quantize_run(const float* x, int64_t count, float scale, int zero, Interval limits,
+                              uint8_t* y) {
   const auto low = hn::Set(kFloats, limits.low - static_cast<float>(zero));
   const auto high = hn::Set(kFloats, limits.high - static_cast<float>(zero));
   const auto quantized = [&](auto values) HWY_ATTR {

@@ -44,13 +44,15 @@ void check_product(int64_t rows, int64_t depth, int64_t columns) {
 }
 
 TEST(IntegerGemm, IsExactAtOddSizes) {
-  testing::for_each_instruction_set([] {
+  const auto check_sizes = [] {
     for (const int64_t rows : {1, 7, 69}) {
       for (const int64_t depth : {0, 1, 33, 130}) {
         for (const int64_t columns : {1, 15, 32, 53}) check_product(rows, depth, columns);
       }
     }
-  });
+  };
+  testing::for_each_instruction_set(check_sizes);
+  check_sizes();  // with VNNI, if the CPU has it
 }
 
 TEST(Quantize, RoundsTiesToEvenAndSaturates) {
