@@ -68,10 +68,10 @@ class AttentionMatch {
       }
     }
     if (node == nullptr || node->op != "Where") return find_product(scores, nullptr);
-    // Adding such a number leaves nothing of a score, just as choosing it does.
-    constexpr float kSwamps = -1e30F;
+    // So far below any score that its exact value cannot matter.
+    constexpr float kHighestFill = -1e9F;
     for (const size_t filled : {1, 2}) {
-      if (editor_.scalar(node->inputs[filled]).value_or(0) <= kSwamps) {
+      if (editor_.scalar(node->inputs[filled]).value_or(0) <= kHighestFill) {
         selection_ = node;
         kept_input_ = 3 - filled;
         return find_product(node->inputs[kept_input_], node);
@@ -103,10 +103,13 @@ class AttentionMatch {
   }
 
   ValueId selection_as_mask() {
+    // Adding such a number leaves nothing of a score, just as choosing it does.
+    constexpr float kSwamps = -1e30F;
     ValueIds inputs = selection_->inputs;
+    ValueId& fill = inputs[3 - kept_input_];
+    fill = editor_.graph().add_constant(Tensor::scalar(std::min(*editor_.scalar(fill), kSwamps)));
     inputs[kept_input_] = editor_.graph().add_constant(Tensor::scalar(0.0F));
-    const Shape shape = broadcast(editor_.shape(inputs[0]), editor_.shape(inputs[3 - kept_input_]));
-    return editor_.add("Where", inputs, {}, {DataType::Float32, shape});
+    return editor_.add("Where", inputs, {}, {DataType::Float32, editor_.shape(inputs[0])});
   }
 
   Editor& editor_;

@@ -55,6 +55,9 @@ bool fold(Editor& editor, Node& node, size_t conv_input) {
   Graph& graph = editor.graph();
   const Node* conv = editor.sole_producer(node.input(conv_input), "Conv");
   if (conv == nullptr || conv->inputs.size() > 3 || graph.constant(conv->input(1)) == nullptr) return false;
+  // Each fold copies the weights and the names so far.
+  constexpr size_t kMostFolds = 16;
+  if (conv->origins.size() > kMostFolds) return false;
   const Tensor weights = *graph.constant(conv->input(1));
   if (weights.dtype() != DataType::Float32 || weights.rank() < 3 || weights.count() == 0) return false;
   const int64_t channels = weights.shape()[0];

@@ -56,6 +56,7 @@ void Editor::release(ValueIds ids) {
     const ValueId id = ids.back();
     ids.pop_back();
     if (id == kNoValue || --facts(id).readers > 0) continue;
+    graph_.values[id].constant.reset();
     Node* node = facts(id).producer;
     if (node == nullptr || node->outputs.size() > 1) continue;
     ids.insert(ids.end(), node->inputs.begin(), node->inputs.end());

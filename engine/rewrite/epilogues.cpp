@@ -17,13 +17,15 @@ constexpr size_t kBias = 2;
 constexpr size_t kResidual = 3;
 
 std::optional<Activation> clip_activation(const Editor& editor, const Node& clip) {
-  constexpr float kLargest = std::numeric_limits<float>::max();
+  using Limits = std::numeric_limits<float>;
+  // Only these opsets give a missing bound a default.
+  const float largest = clip.opset >= 6 && clip.opset < 11 ? Limits::max() : Limits::infinity();
   const auto bound = [&](std::string_view name, size_t input, float fallback) {
     return clip.input(input) == kNoValue ? clip.attributes.get(name, fallback)
                                          : editor.scalar(clip.input(input));
   };
-  const std::optional<float> low = bound("min", 1, -kLargest);
-  const std::optional<float> high = bound("max", 2, kLargest);
+  const std::optional<float> low = bound("min", 1, -largest);
+  const std::optional<float> high = bound("max", 2, largest);
   if (!low || !high || !(*low <= *high)) return std::nullopt;
   return Activation{Activation::Kind::Clip, *low, *high};
 }

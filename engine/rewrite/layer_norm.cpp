@@ -1,8 +1,8 @@
-// Finds LayerNormalization spelled out over the last axes,
+// Finds RMSNormalization and LayerNormalization spelled out over the last axes,
 //
-//   d = x - mean(x);  y = d / sqrt(mean(d^2) + epsilon)
+//   y = d / sqrt(mean(d^2) + epsilon),  which is the latter if  d = x - mean(x)
 //
-// and then gives it a constant scale and bias that follow, if they span exactly those axes.
+// and then gives them a constant scale and bias that follow, if those span exactly these axes.
 #include <algorithm>
 
 #include "rewrite/match.h"
@@ -22,34 +22,52 @@ std::optional<int64_t> first_reduced_axis(const Editor& editor, const Node& mean
 
 Shape shape_from(const Shape& shape, int64_t axis) { return {shape.begin() + axis, shape.end()}; }
 
-void match_normalisation(Editor& editor, const Node& division) {
-  const ValueId centred = division.inputs[0];
-  const Node* difference = editor.producer(centred);
-  const Node* root = editor.sole_producer(division.inputs[1], "Sqrt");
-  if (!is_binary(difference, "Sub") || root == nullptr) return;
-  const ValueId x = difference->inputs[0];
-  const Node* mean = editor.producer(difference->inputs[1], "ReduceMean");
-  if (mean == nullptr || mean->inputs[0] != x || editor.type(x) != editor.type(division.outputs[0])) return;
-  const std::optional<int64_t> axis = first_reduced_axis(editor, *mean);
-
+// Turns the current node, which is `d / divisor`, into a normalisation if it is one.
+bool match_normalisation(Editor& editor, ValueId d, ValueId divisor, Matched matched) {
+  const Node* root = editor.sole_producer(divisor, "Sqrt");
+  if (root == nullptr || editor.rank(divisor) != editor.rank(d)) return false;
   const Node* sum = editor.sole_producer(root->inputs[0]);
   for (const auto& [spread, constant] : either_order(sum, "Add")) {
     const Node* variance = editor.sole_producer(spread, "ReduceMean");
     const std::optional<float> epsilon = editor.scalar(constant);
-    if (!axis || !epsilon || variance == nullptr || first_reduced_axis(editor, *variance) != axis) continue;
-    if (editor.rank(spread) != editor.rank(x)) continue;
-    Matched matched{mean, difference, variance, sum, root};
-    if (!as_product(editor, variance->inputs[0], matched).is(1, {centred, centred})) continue;
-    const Shape normalised = shape_from(editor.shape(x), *axis);
-    const Tensor ones = Tensor::of(normalised, std::vector<float>(element_count(normalised), 1));
-    return editor.become("LayerNormalization", {x, editor.graph().add_constant(ones)},
-                         {{"axis", *axis}, {"epsilon", *epsilon}}, matched);
+    if (!epsilon || variance == nullptr) continue;
+    const std::optional<int64_t> axis = first_reduced_axis(editor, *variance);
+    if (!axis || editor.type(variance->inputs[0]) != editor.type(d)) continue;
+    if (!as_product(editor, variance->inputs[0], matched).is(1, {d, d})) continue;
+    matched.insert(matched.begin(), {variance, sum, root});
+
+    const Node* difference = editor.producer(d);
+    const Node* mean =
+        is_binary(difference, "Sub") ? editor.producer(difference->inputs[1], "ReduceMean") : nullptr;
+    const bool centres = mean != nullptr && mean->inputs[0] == difference->inputs[0] &&
+                         first_reduced_axis(editor, *mean) == axis;
+    if (centres) matched.insert(matched.begin(), {mean, difference});
+    const Shape span = shape_from(editor.shape(d), *axis);
+    const ValueId ones =
+        editor.graph().add_constant(Tensor::of(span, std::vector<float>(element_count(span), 1)));
+    editor.become(centres ? "LayerNormalization" : "RMSNormalization", {centres ? mean->inputs[0] : d, ones},
+                  {{"axis", *axis}, {"epsilon", *epsilon}}, matched);
+    return true;
   }
+  return false;
+}
+
+// The same for d * (1 / divisor), which is how rsqrt is exported.
+bool match_reciprocal_form(Editor& editor, const Node& product) {
+  for (const auto& [d, factor] : either_order(&product, "Mul")) {
+    const Node* inverse = editor.sole_producer(factor);
+    if (inverse == nullptr || editor.rank(factor) != editor.rank(d)) continue;
+    const bool inverts = inverse->op == "Reciprocal" ||
+                         (is_binary(inverse, "Div") && editor.scalar(inverse->inputs[0]) == 1.0F);
+    if (inverts && match_normalisation(editor, d, inverse->inputs.back(), {inverse})) return true;
+  }
+  return false;
 }
 
 void absorb_scale_or_bias(Editor& editor, const Node& node) {
   for (const auto& [normalised, operand] : either_order(&node, node.op)) {
     const Node* norm = editor.sole_producer(normalised, "LayerNormalization");
+    if (norm == nullptr && node.op == "Mul") norm = editor.sole_producer(normalised, "RMSNormalization");
     if (norm == nullptr || norm->input(2) != kNoValue || editor.graph().constant(operand) == nullptr)
       continue;
     if (editor.type(normalised) != editor.type(node.outputs[0])) continue;
@@ -77,8 +95,8 @@ void recognise_layer_norm(Graph& graph) {
   Editor::apply(graph, [](Editor& editor, Node& node) {
     if (!editor.is_float32(node.outputs[0])) return;
     if (is_binary(&node, "Div")) {
-      match_normalisation(editor, node);
-    } else if (node.op == "Mul" || node.op == "Add") {
+      match_normalisation(editor, node.inputs[0], node.inputs[1], {});
+    } else if (node.op == "Add" || (node.op == "Mul" && !match_reciprocal_form(editor, node))) {
       absorb_scale_or_bias(editor, node);
     }
   });

@@ -191,6 +191,7 @@ void reduce_over(Editor& editor, const Node& node, const std::string& op, const 
   const ValueId reduced = editor.add(op, {stored}, {{"axes", axes_in(axes, layout)}}, type, kAxesAsAttribute);
   type.shape = permute(type.shape, layout);
   const ValueId restored = editor.add("Transpose", {reduced}, {{"perm", layout}}, type);
+  if (type.shape == editor.shape(node.outputs[0])) return editor.forward(restored);
   editor.become("Reshape", {restored}, {{"shape", editor.shape(node.outputs[0])}}, {}, 1);
   sink_below_reshape(editor, node);
 }
@@ -270,7 +271,9 @@ void choose_layouts(Graph& graph) {
   });
   // A transpose that moves nothing has served its purpose as a record of where the axes went.
   Editor::apply(graph, [](Editor& editor, Node& node) {
-    if (node.op == "Transpose" && is_a_reshape(editor, node)) editor.forward(node.inputs[0]);
+    if (node.op != "Transpose") return;
+    if (is_a_reshape(editor, node)) return editor.forward(node.inputs[0]);
+    merge_across_reshape(editor, node);
   });
 }
 

@@ -41,6 +41,8 @@ void rewrite(Graph& graph, Host& host) {
   // The layouts leave reshapes behind, and the same transpose before each of its readers.
   apply("views", simplify_views, graph, host);
   apply("duplicates", merge_duplicates, graph);
+  // A normalisation over the channels is now over the last axis.
+  apply("layer_norm", recognise_layer_norm, graph);
   apply("epilogues", fuse_epilogues, graph, host);
   apply("parallel_linears", merge_parallel_linears, graph);
   apply("elementwise_chains", fuse_elementwise_chains, graph);

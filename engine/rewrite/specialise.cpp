@@ -87,7 +87,7 @@ class Specialiser {
     } else if (!lowering->results.empty()) {
       set_constants(node, lowering->results);
     } else if (should_fold(node, *lowering)) {
-      set_constants(node, evaluate_constant_node(graph_, node, host_));
+      set_constants(node, fold(node, *lowering));
     } else if (lowering->evaluator) {
       keep(std::move(node), Stage::Evaluated);
     } else {
@@ -131,6 +131,16 @@ class Specialiser {
     if (made > fold_budget_) return false;
     fold_budget_ -= made;
     return true;
+  }
+
+  // Every plan that takes a branch of an If folds it anew, but shares the weights that it transposes.
+  Tensors fold(const Node& node, const Lowering& lowering) {
+    const auto evaluate = [&] { return evaluate_constant_node(graph_, node, host_); };
+    if (inputs_ == nullptr || node.op != "Transpose" || lowering.view_offset) return evaluate();
+    const auto shared = host_.pack(*graph_.constant(node.inputs[0]),
+                                   format("transposed by {}", node.attributes.get("perm", Ints())),
+                                   [&] { return std::make_shared<const Tensors>(evaluate()); });
+    return *static_cast<const Tensors*>(shared.get());
   }
 
   void set_constants(const Node& node, const Tensors& results) {

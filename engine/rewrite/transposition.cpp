@@ -138,4 +138,16 @@ void sink_below_reshape(Editor& editor, const Node& reshape) {
   editor.become("Transpose", {stored}, {{"perm", inverse_permutation(*order)}});
 }
 
+// Seen from its output, the Transpose sinks below the Reshape and meets the other.
+void merge_across_reshape(Editor& editor, const Node& transpose) {
+  const Node* reshape = editor.sole_producer(transpose.inputs[0], "Reshape");
+  if (reshape == nullptr) return;
+  const ValueId earlier = reshape->inputs[0];
+  if (!layout_of(editor, earlier) || editor.readers(earlier) != 1) return;
+  const Ints backwards = inverse_permutation(permutation_of(editor, transpose));
+  const std::optional<Ints> order =
+      stored_order(contiguous_runs(editor.shape(transpose.outputs[0]), backwards), editor.shape(earlier));
+  if (order) editor.forward(stored_as(editor, earlier, inverse_permutation(*order)));
+}
+
 }  // namespace onnxrun

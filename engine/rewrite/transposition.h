@@ -29,4 +29,7 @@ bool is_a_reshape(const Editor& editor, const Node& transpose);
 void merge_transposes(Editor& editor, const Node& transpose);
 void sink_below_reshape(Editor& editor, const Node& reshape);
 
+// Makes one Transpose of the current one and another that it reads through a Reshape, if it can.
+void merge_across_reshape(Editor& editor, const Node& transpose);
+
 }  // namespace onnxrun

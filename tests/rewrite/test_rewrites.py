@@ -1,5 +1,6 @@
 """Each rewrite on a graph where it fires and on near misses where it must not, against the plain path."""
 
+import functools
 import json
 
 import numpy as np
@@ -65,6 +66,15 @@ class Graph:
             self.MatMul(self.weights, self.Transpose(v, perm=[0, 2, 1, 3])), perm=[0, 2, 1, 3]
         )
 
+    def rms(self, x, axis=-1):
+        return self.Sqrt(self.Add(self.ReduceMean(self.Pow(x, 2), [axis]), 1e-5))
+
+    def masked_attention(self, x, fill):
+        """Scores reach the hundreds, and the mask hides some rows altogether."""
+        scores = self.Mul(self.MatMul(x, self.Transpose(x, perm=[0, 2, 1])), 50)
+        hidden = self.Greater(self.Add(self.input((6, 1)), self.Mul(self.input((6, 6)), 0.2)), 0.2)
+        return self.MatMul(self.Softmax(self.Where(hidden, fill, scores)), x)
+
     def grouped_concat(self, *parts):
         return self.Reshape(
             self.Concat(*(self.Reshape(x, [1, 4, 8, 24, 24]) for x in parts), axis=2), [1, 64, 24, 24]
@@ -127,6 +137,22 @@ CASES = {
         tokens(lambda g, x: g.Transpose(g.Relu(g.Transpose(x, perm=[2, 0, 1])), perm=[1, 2, 0])),
         "Relu",
     ),
+    "transposes merge across a reshape": (
+        image(lambda g, x: g.Conv(g.DepthToSpace(g.conv(x), blocksize=2, mode="CRD"), (4, 8, 1, 1))),
+        "Transpose FusedConv Transpose FusedConv Transpose",
+    ),
+    "but not across one that mixes their axes": (
+        tokens(lambda g, x: g.Transpose(g.Reshape(g.Transpose(x, perm=[0, 2, 1]), [2, 3, 16]))),
+        "Transpose Transpose",
+    ),
+    "a clip without an upper bound keeps infinity": (
+        tokens(lambda g, x: g.Clip(g.MatMul(g.Div(g.Abs(x), 0), (8, 5)), 0)),
+        "FusedElementwise Linear",
+    ),
+    "a long chain of shifts is folded only in part": (
+        image(lambda g, x: functools.reduce(g.Add, [1] * 30, g.conv(x))),
+        "Transpose FusedConv FusedElementwise Transpose",
+    ),
     "col2im reads a linear layer directly": (
         tokens(lambda g, x: g.fold(g.Transpose(g.MatMul(x, (8, 12)), perm=[0, 2, 1]))),
         "Linear ChannelsLastCol2Im Transpose",
@@ -145,6 +171,20 @@ CASES = {
         "LayerNormalization Mul",
     ),
     "normalised over a middle axis": (tokens(lambda g, x: g.normalised(x, 1)), "!LayerNormalization"),
+    "layer norm over the channels": (
+        image(lambda g, x: g.Mul(g.normalised(g.conv(x), 1), (32, 1, 1))),
+        "Transpose FusedConv LayerNormalization Transpose",
+    ),
+    "rms norm": (tokens(lambda g, x: g.Mul((8,), g.Mul(x, g.Div(1, g.rms(x))))), "RMSNormalization"),
+    "rms norm takes no bias": (tokens(lambda g, x: g.Add(g.Div(x, g.rms(x)), (8,))), "RMSNormalization Add"),
+    "centred along another axis": (
+        tokens(lambda g, x: g.Mul(d := g.Sub(x, g.ReduceMean(x, [1])), g.Reciprocal(g.rms(d)))),
+        "ReduceMean Sub RMSNormalization",
+    ),
+    "twice the reciprocal": (tokens(lambda g, x: g.Mul(x, g.Div(2, g.rms(x)))), "!RMSNormalization"),
+    "the rms of another value": (tokens(lambda g, x: g.Div(x, g.rms(g.input(TOKENS)))), "!RMSNormalization"),
+    "masked fill": (tokens(lambda g, x: g.masked_attention(x, -1e9)), "!Softmax"),
+    "a fill that scores can reach": (tokens(lambda g, x: g.masked_attention(x, -100)), "!FusedAttention"),
     "attention": (tokens(lambda g, x: g.attention(x)), "ParallelLinear FusedAttention"),
     "attention whose weights are an output": (
         tokens(lambda g, x: [g.attention(x), g.weights]),
