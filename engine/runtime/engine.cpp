@@ -107,7 +107,16 @@ Tensors Engine::run(const GraphPtr& graph, Tensors inputs, const StepObserver& o
 }
 
 Tensors Engine::run_stages(GraphPtr graph, Tensors values, const StepObserver& observer) {
-  while (graph) {
+  // Each cut copies all that follows it, so a long graph that is cut again and again goes on in short pieces.
+  constexpr int kMostCuts = 32;
+  constexpr size_t kLongGraph = 512;
+  constexpr size_t kPiece = 64;
+  for (int cuts = 0; graph; ++cuts) {
+    if (cuts == kMostCuts && graph->nodes.size() > kLongGraph) {
+      for (GraphPtr& piece : split_graph(*graph, kPiece))
+        values = run_stages(std::move(piece), std::move(values), observer);
+      break;
+    }
     const std::shared_ptr<const Stage> stage = stage_for(graph, values);
     values = stage->run(values, pool_, observer);
     graph = stage->rest();

@@ -152,19 +152,4 @@ StepInfo Plan::describe_step(size_t step) const {
   return info;
 }
 
-size_t Plan::constant_bytes() const {
-  std::vector<std::pair<const std::byte*, size_t>> constants;
-  for (const Node& node : graph_.nodes) {
-    for (const ValueId id : node.inputs) {
-      if (const Tensor* constant = graph_.constant(id))
-        constants.emplace_back(constant->data(), constant->bytes());
-    }
-  }
-  std::ranges::sort(constants);
-  constants.erase(std::ranges::unique(constants).begin(), constants.end());
-  size_t bytes = 0;
-  for (const auto& [data, size] : constants) bytes += size;
-  return bytes;
-}
-
 }  // namespace onnxrun

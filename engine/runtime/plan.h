@@ -21,9 +21,6 @@ class Plan {
   const Placement& placement() const { return placement_; }
   StepInfo describe_step(size_t step) const;
 
-  // Of the constants that kernels read as they are, unpacked.
-  size_t constant_bytes() const;
-
  private:
   struct Memory;
 

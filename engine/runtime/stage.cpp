@@ -1,6 +1,7 @@
 #include "runtime/stage.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -15,6 +16,8 @@
 
 namespace onnxrun {
 namespace {
+
+constexpr size_t kBytesPerNode = 1500;  // roughly, with its value and its kernel
 
 // Numbers values from zero, in the order in which they are met.
 class Numbering {
@@ -78,7 +81,49 @@ size_t own_constant_bytes(const Graph& graph, const Graph& source) {
   return bytes;
 }
 
+const Block* block_of(const Tensor& tensor) { return dynamic_cast<const Block*>(tensor.storage().get()); }
+
+// Constants that loading and folding have made stay in memory even once they are packed.
+size_t heap_constant_bytes(const Graph& graph) {
+  std::unordered_set<const Block*> counted{nullptr};
+  size_t bytes = 0;
+  for (const Value& value : graph.values) {
+    const Block* block = value.constant ? block_of(*value.constant) : nullptr;
+    if (counted.insert(block).second) bytes += block->size();
+  }
+  return bytes;
+}
+
+// Constants in the model's file take memory only if a node reads them there.
+size_t mapped_constant_bytes(const Graph& graph) {
+  std::set<std::pair<const std::byte*, size_t>> counted;
+  size_t bytes = 0;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.inputs) {
+      const Tensor* constant = graph.constant(id);
+      if (constant == nullptr || block_of(*constant) != nullptr) continue;
+      if (counted.emplace(constant->data(), constant->bytes()).second) bytes += constant->bytes();
+    }
+  }
+  return bytes;
+}
+
 }  // namespace
+
+std::vector<GraphPtr> split_graph(const Graph& graph, size_t most_nodes) {
+  std::vector<GraphPtr> pieces;
+  ValueIds outputs = graph.outputs;
+  for (size_t end = graph.nodes.size(); end > 0;) {
+    const size_t begin = end - std::min(end, most_nodes);
+    std::vector<Node> nodes(graph.nodes.begin() + begin, graph.nodes.begin() + end);
+    ValueIds inputs = begin == 0 ? graph.inputs : needs_of(graph, nodes, outputs);
+    pieces.push_back(std::make_shared<Graph>(extract(graph, std::move(nodes), inputs, outputs)));
+    outputs = std::move(inputs);
+    end = begin;
+  }
+  std::ranges::reverse(pieces);
+  return pieces;
+}
 
 Stage::Stage(const Graph& graph, const Tensors& inputs, PlanHost& host, size_t band_bytes) {
   auto [whole, stages, pinned] = specialise(graph, inputs, host);
@@ -120,7 +165,6 @@ Stage::Stage(const Graph& graph, const Tensors& inputs, PlanHost& host, size_t b
   }
   plan_within_limit(now, inputs, host, band_bytes);
 
-  constexpr size_t kBytesPerNode = 1500;
   footprint_ = kBytesPerNode * (1 + plan_->steps().size()) + own_constant_bytes(plan_->graph(), graph);
   if (rest_) footprint_ += kBytesPerNode * rest_->nodes.size() + own_constant_bytes(*rest_, graph);
 }
@@ -128,6 +172,7 @@ Stage::Stage(const Graph& graph, const Tensors& inputs, PlanHost& host, size_t b
 void Stage::plan_within_limit(const Graph& graph, const Tensors& inputs, PlanHost& host, size_t band_bytes) {
   constexpr size_t kFinestBand = 1024;
   constexpr size_t kProgramBytes = size_t{40} << 20;  // code, libraries and stacks
+  constexpr size_t kAmpleScratch = size_t{16} << 20;
   const size_t limit = host.options().memory_limit;
   const bool may_divide = host.options().optimize != Optimize::Off;
   // A limit too small to be meant for the whole process is left mostly to the model.
@@ -135,22 +180,33 @@ void Stage::plan_within_limit(const Graph& graph, const Tensors& inputs, PlanHos
   size_t input_bytes = 0;
   for (const Tensor& input : inputs) input_bytes += input.bytes();
 
+  // If the weights alone break the limit, so would packing them to learn the exact need.
+  const size_t heap_bytes = heap_constant_bytes(graph);
+  const size_t weight_bytes = heap_bytes + mapped_constant_bytes(graph);
+  const size_t room = std::max(limit, kProgramBytes);
+  const bool weights_overflow = with_program(weight_bytes) > room;
+
   size_t least = SIZE_MAX;
   do {
     Graph divided = graph;
     if (may_divide) run_in_bands(divided, host, band_bytes);
+    const size_t node_bytes = kBytesPerNode * divided.nodes.size();
+    size_t bytes = input_bytes + node_bytes;
     // Preparing kernels for absurd sizes could itself exhaust the memory.
-    if (const size_t rough = unshared_peak(divided); rough / 8 > available_memory()) {
-      least = std::min(least, rough);
-      continue;
+    if (const size_t rough = unshared_peak(divided); rough / 8 > available_memory() || weights_overflow) {
+      bytes += rough + weight_bytes + heap_bytes + kAmpleScratch;
+    } else {
+      host.forget_packed();
+      const Placement& placement = plan_.emplace(std::move(divided), host).placement();
+      bytes += placement.arena_bytes + host.packed_bytes();
+      bytes += heap_constant_bytes(plan_->graph()) + mapped_constant_bytes(plan_->graph());
+      for (const size_t result : placement.result_bytes) bytes += result;
+      memory_bytes_ = with_program(bytes);
+      if (memory_bytes_ <= limit) return;
     }
-    host.forget_packed();
-    const Placement& placement = plan_.emplace(std::move(divided), host).placement();
-    size_t bytes = input_bytes + placement.arena_bytes + plan_->constant_bytes() + host.packed_bytes();
-    for (const size_t result : placement.result_bytes) bytes += result;
-    memory_bytes_ = with_program(bytes);
-    if (memory_bytes_ <= limit) return;
-    least = std::min(least, memory_bytes_);
+    least = std::min(least, with_program(bytes));
+    // With finer bands, the nodes themselves would fill the memory.
+    if (node_bytes > kBytesPerNode * graph.nodes.size() + room / 4) break;
   } while (may_divide && (band_bytes /= 3) >= kFinestBand);
 
   // Rounded up, so that the figure can be given as the limit.

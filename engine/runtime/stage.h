@@ -20,6 +20,9 @@ class PlanHost : public Host {
   virtual void forget_packed() = 0;
 };
 
+// Graphs to run one after the other, each on the outputs of the one before. `graph` must have nodes.
+std::vector<GraphPtr> split_graph(const Graph& graph, size_t most_nodes);
+
 class Stage {
  public:
   Stage(const Graph& graph, const Tensors& inputs, PlanHost& host, size_t band_bytes);

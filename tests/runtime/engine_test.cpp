@@ -99,6 +99,65 @@ TEST(Engine, WhatFollowsAComputedShapeIsStillFused) {
   EXPECT_EQ(ops.back(), "Linear");
 }
 
+TEST(Engine, PlansShareTheWeightsThatABranchTransposes) {
+  Graph branch;
+  branch.inputs = {branch.add_value(), branch.add_value()};
+  branch.outputs = {
+      branch.add_node("MatMul", {branch.inputs[0], branch.add_node("Transpose", {branch.inputs[1]})})};
+  const GraphPtr shared = std::make_shared<const Graph>(branch);
+  Graph source;
+  source.inputs = {source.add_value(), source.add_value()};
+  const ValueId weights = source.add_constant(Tensor::zeros(DataType::Float32, {512, 512}));
+  source.outputs = {source.add_node("If", {source.inputs[0], source.inputs[1], weights},
+                                    {{"then_branch", shared}, {"else_branch", shared}})};
+  source.nodes.back().captures = 2;
+  Engine engine(options_for(Optimize::Full));
+  const GraphPtr graph = engine.simplify(source);
+  const auto run = [&](int64_t rows) {
+    engine.run(graph, {Tensor::scalar(true), Tensor::zeros(DataType::Float32, {rows, 512})});
+  };
+  run(8);
+  const int64_t held = net_block_bytes();
+  for (int64_t rows = 2; rows < 8; ++rows) run(rows);
+  EXPECT_LT(net_block_bytes() - held, 512 * 512);
+}
+
+TEST(Engine, ALongChainOfCutsCarriesItsValuesThrough) {
+  constexpr int kCuts = 500;
+  Graph source;
+  source.inputs = {source.add_value()};
+  const ValueId one = source.add_constant(Tensor::scalar(1.0F));
+  ValueIds sums = source.inputs;
+  for (int cut = 0; cut < kCuts; ++cut)
+    sums.push_back(source.add_node("Add", {source.add_node("Unique", {sums.back()}), one}));
+  source.outputs = {source.add_node("Sub", {sums.back(), sums[100]}), sums[40], one, source.inputs[0],
+                    sums[40]};
+  Engine engine(options_for(Optimize::Full));
+  const Tensor input = Tensor::list<float>({2, 1, 2});
+  const Tensor early = Tensor::list<float>({41, 42});
+  EXPECT_TRUE((engine.run(engine.simplify(source), {input}) ==
+               Tensors{Tensor::list<float>({400, 400}), early, Tensor::scalar(1.0F), input, early}));
+}
+
+TEST(Engine, CountsWeightsThatStayBesideTheirPackedForm) {
+  GraphBuilder g;
+  g.output(g("MatMul", {g.input({64, 512}), g.weights({512, 512})}));
+  EXPECT_GE(run_checked(g, Optimize::Full).plan.memory_bytes, 2 * sizeof(float) * 512 * 512);
+}
+
+TEST(Engine, RefusesWeightsBeyondTheLimitWithoutPackingThem) {
+  Graph source;
+  source.inputs = {source.add_value()};
+  const ValueId weights = source.add_constant(Tensor::uninitialized(DataType::Float32, {4096, 4096}));
+  source.outputs = {source.add_node("MatMul", {source.inputs[0], weights})};
+  Engine engine({.memory_limit = size_t{50} << 20});
+  const GraphPtr graph = engine.simplify(source);
+  const Tensor input = Tensor::zeros(DataType::Float32, {64, 4096});
+  const int64_t held = net_block_bytes();
+  EXPECT_THAT([&] { engine.run(graph, {input}); }, ThrowsMessage<Error>(HasSubstr("the run needs")));
+  EXPECT_EQ(net_block_bytes(), held);
+}
+
 TEST(Engine, TilesMoreFinelyToFitTheMemoryLimitOrRefuses) {
   const GraphBuilder g = two_convolutions(1024, 32);
   const Outcome whole = run_checked(g, Optimize::Full);
