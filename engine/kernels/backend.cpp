@@ -15,7 +15,7 @@ std::string describe_backend() {
                 best == HWY_AVX3 ? "AVX-512" : hwy::TargetName(best));
 }
 
-// Highway reports bf16 as one target on AMD and as another on Intel.
-bool has_bf16() { return (hwy::SupportedTargets() & (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)) != 0; }
+// Highway reports this target only on AMD. Intel's CPUs would run the emulation in gemm_bf16.cpp.
+bool has_bf16() { return (hwy::SupportedTargets() & HWY_AVX3_ZEN4) != 0; }
 
 }  // namespace onnxrun::kernels
