@@ -30,20 +30,6 @@ void multiply_block(int64_t rows, const float* a, int64_t a_stride, const Packed
   multiply_with(rows, a, a_stride, b, depth, c, lookahead);
 }
 
-PackedMatrix pack_matrix(const MatrixView& b, float* memory) {
-  pack_columns(b, {0, b.columns}, memory);
-  return {memory, b.depth, b.columns};
-}
-
-PackedMatrix parallel_pack_matrix(const MatrixView& b, float* memory) {
-  const int64_t width = panel_format().width;
-  parallel_tapering(
-      ceil_div(b.columns, width), ceil_div(kLeastTaskWork / 8, width * b.depth + 1), [&](Range panels, int) {
-        pack_columns(b, {panels.begin * width, std::min(panels.end * width, b.columns)}, memory);
-      });
-  return {memory, b.depth, b.columns};
-}
-
 void parallel_tapering(int64_t count, int64_t least, Callback<Range, int> task) {
   const int64_t shares = thread_count() == 1 || in_parallel_loop() ? 1 : 2 * thread_count();
   const auto after = [&](int64_t begin) {

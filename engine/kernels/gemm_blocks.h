@@ -27,7 +27,7 @@ struct PanelFormat {
 };
 PanelFormat panel_format();
 
-// Packs some columns of B, which start at a panel, into their place in `memory`. A transposed B may be a
+// Packs some columns of a transposed B, from the start of a panel, into their place in `memory`. B may be a
 // convolution's weights, with rows of [channel][tap]; the packed matrix then has them as [tap][channel].
 void pack_columns(const MatrixView& b, Range columns, float* memory, int64_t taps = 1);
 

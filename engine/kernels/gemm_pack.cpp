@@ -1,6 +1,5 @@
 // Packing B into panels, in one pass from wherever it lies.
 #include <algorithm>
-#include <cstring>
 
 #include "kernels/gemm_blocks.h"
 
@@ -12,6 +11,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+constexpr int64_t kRowsAtOnce = 8;
 constexpr int64_t kQuad = 4;
 constexpr hn::FixedTag<float, kQuad> kQuadTag;
 using Quad = hn::Vec<decltype(kQuadTag)>;
@@ -19,6 +19,10 @@ using Quad = hn::Vec<decltype(kQuadTag)>;
 Quad load_quad(const UnalignedFloat* source) {
   const hn::FixedTag<uint8_t, sizeof(Quad)> bytes;
   return hn::BitCast(kQuadTag, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(source)));
+}
+
+HWY_INLINE void fetch(const UnalignedFloat* data, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLineFloats) __builtin_prefetch(data + i, 0, 2);
 }
 
 // One panel's share of the columns, and where it goes.
@@ -66,6 +70,9 @@ void transpose_panel(const MatrixView& b, int64_t taps, const Panel& panel) {
   int64_t channel = 0;
   for (int64_t first = 0; first < b.depth; first += kQuad) {
     const UnalignedFloat* source = b.data + panel.first * b.stride + first;
+    // Memory is far quicker when read in order, so the next panel's columns are fetched that way.
+    if (b.stride == b.depth)
+      fetch(b.data + (panel.first + panel.columns) * b.stride + first * panel.columns, kQuad * panel.columns);
     const int64_t count = std::min(kQuad, b.depth - first);
     float* rows[kQuad] = {};
     for (int64_t i = 0; i < count; ++i) {
@@ -83,25 +90,57 @@ void transpose_panel(const MatrixView& b, int64_t taps, const Panel& panel) {
   }
 }
 
+template <class Visit>
+void for_each_panel(const MatrixView& b, Range columns, float* memory, const Visit& visit) {
+  const PanelFormat format = panel_format();
+  for (int64_t first = columns.begin; first < columns.end; first += format.width) {
+    const int64_t count = std::min(format.width, columns.end - first);
+    visit(Panel{first, count, round_up(count, format.lanes), memory + first * b.depth});
+  }
+}
+
+// A few rows at a time across all panels, while the next few are fetched in order.
+void pack_rows(const MatrixView& b, Range rows, float* memory) {
+  for (int64_t row = rows.begin; row < rows.end; row += kRowsAtOnce) {
+    for_each_panel(b, {0, b.columns}, memory, [&](const Panel& panel) {
+      if (b.stride == b.columns)
+        fetch(b.data + (row + kRowsAtOnce) * b.stride + kRowsAtOnce * panel.first,
+              kRowsAtOnce * panel.columns);
+      copy_rows(b, {row, std::min(row + kRowsAtOnce, rows.end)}, panel);
+    });
+  }
+}
+
+// Two threads that touch a fresh huge page together would each have the kernel clear one.
+void touch_huge_pages(float* memory, int64_t count) {
+  constexpr int64_t kHugePageFloats = (2 << 20) / sizeof(float);
+  parallel_for(ceil_div(count, kHugePageFloats),
+               [&](int64_t page, int) { memory[page * kHugePageFloats] = 0; });
+}
+
 }  // namespace
 
 void pack_columns(const MatrixView& b, Range columns, float* memory, int64_t taps) {
-  const PanelFormat format = panel_format();
-  const auto for_each_panel = [&](const auto& pack) {
-    for (int64_t first = columns.begin; first < columns.end; first += format.width) {
-      const int64_t count = std::min(format.width, columns.end - first);
-      pack(Panel{first, count, round_up(count, format.lanes), memory + first * b.depth});
-    }
-  };
-  if (b.transposed) {
-    for_each_panel([&](const Panel& panel) { transpose_panel(b, taps, panel); });
-    return;
-  }
-  // A few rows at a time across all panels, so that B is read along its rows.
-  constexpr int64_t kRows = 16;
-  for (int64_t row = 0; row < b.depth; row += kRows) {
-    for_each_panel([&](const Panel& panel) { copy_rows(b, {row, std::min(row + kRows, b.depth)}, panel); });
-  }
+  for_each_panel(b, columns, memory, [&](const Panel& panel) { transpose_panel(b, taps, panel); });
+}
+
+PackedMatrix pack_matrix(const MatrixView& b, float* memory) {
+  b.transposed ? pack_columns(b, {0, b.columns}, memory) : pack_rows(b, {0, b.depth}, memory);
+  return {memory, b.depth, b.columns};
+}
+
+PackedMatrix parallel_pack_matrix(const MatrixView& b, float* memory) {
+  touch_huge_pages(memory, packed_floats(b.depth, b.columns));
+  // Each thread reads along B's memory.
+  const int64_t lines = b.transposed ? b.columns : b.depth;
+  const int64_t step = b.transposed ? panel_format().width : kRowsAtOnce;
+  const int64_t step_floats = step * (b.transposed ? b.depth : b.columns);
+  parallel_tapering(ceil_div(lines, step), ceil_div(kLeastTaskWork / 8, step_floats + 1),
+                    [&](Range steps, int) {
+                      const Range part{steps.begin * step, std::min(steps.end * step, lines)};
+                      b.transposed ? pack_columns(b, part, memory) : pack_rows(b, part, memory);
+                    });
+  return {memory, b.depth, b.columns};
 }
 
 }  // namespace onnxrun::kernels
