@@ -1,5 +1,7 @@
 #include "core/threads.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -39,6 +41,17 @@ void wait_for_change(const std::atomic<int32_t>& word, int32_t seen) {
   word.wait(seen);
 }
 
+// When no core is idle, Linux wakes a thread on its waker's core and is slow to move it, so the two take
+// turns. This moves the calling thread off `core`, without pinning it, if there are cores for all `threads`.
+void leave_core(int core, int threads) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  if (CPU_COUNT(&allowed) < threads) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 class LoopScope {
  public:
   LoopScope() : was_inside_(std::exchange(inside_loop, true)) {}
@@ -68,6 +81,7 @@ class ThreadPool::Workers {
     if (!lock) return false;
     if (threads_.empty()) start();
 
+    callers_core_ = sched_getcpu();
     task_ = &task;
     count_ = count;
     next_ = 0;
@@ -100,6 +114,7 @@ class ThreadPool::Workers {
     for (int32_t seen = 0;; wait_for_change(loops_, seen)) {
       seen = loops_;
       if (stopping_) return;
+      leave_core(callers_core_, size_);
       // Counted before looking, so the caller either waits for this thread or has closed the loop to it.
       ++helping_;
       if (open_) take_tasks(worker);
@@ -129,6 +144,7 @@ class ThreadPool::Workers {
 
   alignas(64) std::atomic<int32_t> loops_ = 0;
   std::atomic<bool> open_ = false;
+  std::atomic<int> callers_core_ = -1;
   const Callback<int64_t, int>* task_ = nullptr;
   int64_t count_ = 0;
   alignas(64) std::atomic<int64_t> next_ = 0;
