@@ -88,7 +88,9 @@ std::vector<Branch> read_branches(OpContext& op, int64_t features, int64_t leave
                   edge(true_ids[i], true_leaves[i]),
                   edge(false_ids[i], false_leaves[i])};
     if (branch.test == Test::Member) {
-      while (member != members.end() && !std::isnan(*member++)) branch.members.push_back(member[-1]);
+      const auto end = std::find_if(member, members.end(), [](double value) { return std::isnan(value); });
+      branch.members.assign(member, end);
+      member = end == members.end() ? end : end + 1;
     }
     branches.push_back(std::move(branch));
   }
