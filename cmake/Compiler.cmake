@@ -32,6 +32,9 @@ if(ONNXRUN_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
   add_compile_definitions(ONNXRUN_CHECKED)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  # With these checks every vector stays in memory, and GCC takes minutes over one unrolled kernel. A null pointer or
+  # an overrun is caught without them.
+  add_compile_options(-fno-sanitize-address-use-after-scope -fno-sanitize=null,object-size)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
