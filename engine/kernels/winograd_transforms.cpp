@@ -25,6 +25,9 @@ using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
 constexpr int64_t kLanes = hn::MaxLanes(Tag());
 
+// The 36 planes are more streams than the hardware follows.
+constexpr int64_t kFetchAhead = 2 * kLineFloats;
+
 // a + factor * b
 HWY_INLINE Vector plus(Vector a, float factor, Vector b) { return hn::MulAdd(hn::Set(Tag(), factor), b, a); }
 
@@ -155,8 +158,12 @@ HWY_INLINE void transform_output_vector(const float* products, int64_t position_
   Vector half[kOutputSide][kSide];
   for (int64_t column = 0; column < kSide; ++column) {
     const float* first = products + column * position_stride + channel;
-    transform_products([&](int row) HWY_ATTR { return hn::LoadU(d, first + row * kSide * position_stride); },
-                       [&](int row, Vector value) HWY_ATTR { half[row][column] = value; });
+    transform_products(
+        [&](int row) HWY_ATTR {
+          __builtin_prefetch(first + row * kSide * position_stride + kFetchAhead);
+          return hn::LoadU(d, first + row * kSide * position_stride);
+        },
+        [&](int row, Vector value) HWY_ATTR { half[row][column] = value; });
   }
   for (int64_t row = 0; row < tile.rows; ++row) {
     if constexpr (kPool) {
@@ -202,7 +209,10 @@ HWY_FLATTEN void transform_input(const Grid& grid, Range tiles, const float* inp
     const int64_t left = grid.x.start(corner.x);
     const int64_t origin = (corner.frame * height + top) * row_stride + left * pixel_stride;
     const auto load = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {
-      return hn::LoadU(Tag(), input + (origin + row * row_stride + channel + column * pixel_stride));
+      const float* at = input + (origin + row * row_stride + channel + column * pixel_stride);
+      if (column >= kSide - kOutputSide)
+        __builtin_prefetch(at + kOutputSide * pixel_stride, 0, 2);  // for the next tile
+      return hn::LoadU(Tag(), at);
     };
     const auto load_or_pad = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {
       const bool inside =
