@@ -52,8 +52,11 @@ inline int64_t even_step(int64_t total, int64_t most, int64_t unit) {
 // Long sums store C seldom, but a panel of B this deep must still fit in the L2 cache with room to spare.
 inline constexpr int64_t kMostDepth = 1024;
 
-// How many terms of each sum to take at a time.
-inline int64_t depth_step(int64_t depth) { return even_step(depth, kMostDepth, kLineFloats); }
+// How many terms of each sum to take at a time. Once rows of A are split they cannot be fetched ahead, and
+// shorter steps then pay, since each tile of A meets more panels.
+inline int64_t depth_step(int64_t depth) {
+  return even_step(depth, depth < kMostDepth ? kMostDepth : kMostDepth / 2, kLineFloats);
+}
 
 // Calls `visit(Range)` for each step of `depth`, and once even if that is 0.
 template <class Visit>

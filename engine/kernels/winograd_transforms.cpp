@@ -210,8 +210,8 @@ HWY_FLATTEN void transform_input(const Grid& grid, Range tiles, const float* inp
     const int64_t origin = (corner.frame * height + top) * row_stride + left * pixel_stride;
     const auto load = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {
       const float* at = input + (origin + row * row_stride + channel + column * pixel_stride);
-      if (column >= kSide - kOutputSide)
-        __builtin_prefetch(at + kOutputSide * pixel_stride, 0, 2);  // for the next tile
+      const bool is_new_in_next_tile = column >= kSide - kOutputSide;
+      if (is_new_in_next_tile) __builtin_prefetch(at + kOutputSide * pixel_stride, 0, 2);
       return hn::LoadU(Tag(), at);
     };
     const auto load_or_pad = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {

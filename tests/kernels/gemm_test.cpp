@@ -118,7 +118,7 @@ TEST(Gemm, Bf16IsTheProductOfRoundedOperands) {
   const ThreadPool::Scope scope(pool);
   const auto check = [] {
     for (const auto [rows, depth, columns] :
-         {Size{1, 1, 1}, {7, 33, 19}, {13, 64, 64}, {9, 2051, 150}, {40, 1024, 5}}) {
+         {Size{1, 1, 1}, {7, 33, 19}, {13, 64, 64}, {9, 2051, 150}, {40, 1023, 5}}) {
       std::vector<float> a = random_floats(rows * depth, 1);
       std::vector<float> b = random_floats(depth * columns, 2);
       std::vector<float> exact(packed_floats(depth, columns));
