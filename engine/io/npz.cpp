@@ -30,18 +30,20 @@ Archive open_archive(zip_source_t* source, int flags, Fault fault) {
   fail(fault, "is a damaged or cut short npz file ({})", reason);
 }
 
-void read_exactly(const Entry& entry, std::byte* target, size_t size) {
+void read_exactly(const Entry& entry, std::byte* target, size_t size, const MappedFile* file = nullptr) {
+  constexpr size_t kChunk = size_t{8} << 20;
   while (size != 0) {
-    const zip_int64_t count = zip_fread(entry.get(), target, size);
+    const zip_int64_t count = zip_fread(entry.get(), target, std::min(size, kChunk));
     if (count <= 0)
       fail(Fault::Input, "is damaged: {}", count < 0 ? zip_file_strerror(entry.get()) : "it ends early");
     target += count;
     size -= count;
+    if (file != nullptr && size != 0) file->evict(file->bytes().data(), file->bytes().size());
   }
 }
 
 std::optional<Tensor> read_entry(zip_t* archive, const zip_stat_t& status, size_t archive_size,
-                                 const std::string& name, const NpzFilter& wanted) {
+                                 const std::string& name, const NpzFilter& wanted, const MappedFile* file) {
   constexpr uint64_t kGreatestDeflateRatio = 1032;
   const bool stored = status.comp_method == ZIP_CM_STORE;
   if (!stored && status.comp_method != ZIP_CM_DEFLATE)
@@ -62,7 +64,7 @@ std::optional<Tensor> read_entry(zip_t* archive, const zip_stat_t& status, size_
 
   const auto block = std::make_shared<Block>(status.size);
   std::ranges::copy(start, block->data());
-  read_exactly(entry, block->data() + start.size(), status.size - start.size());
+  read_exactly(entry, block->data() + start.size(), status.size - start.size(), file);
   std::byte beyond{};  // the checksum is compared on reaching the end
   if (zip_fread(entry.get(), &beyond, 1) != 0) fail(Fault::Input, "is damaged: its checksum is wrong");
   return read_npy({block->data(), block->size()}, block);
@@ -130,7 +132,7 @@ bool is_npz(Bytes bytes) {
   return as_text(bytes).starts_with("PK\3\4") || as_text(bytes).starts_with("PK\5\6");
 }
 
-NamedTensors read_npz(Bytes bytes, const NpzFilter& wanted) {
+NamedTensors read_npz(Bytes bytes, const NpzFilter& wanted, const MappedFile* file) {
   const Archive archive = open_archive(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr),
                                        ZIP_RDONLY, Fault::Input);
   NamedTensors arrays;
@@ -143,7 +145,7 @@ NamedTensors read_npz(Bytes bytes, const NpzFilter& wanted) {
     name.resize(name.size() - kSuffix.size());
     const auto tensor =
         with_context([&] { return format("array \"{}\"", name); },
-                     [&] { return read_entry(archive.get(), status, bytes.size(), name, wanted); });
+                     [&] { return read_entry(archive.get(), status, bytes.size(), name, wanted, file); });
     if (tensor) arrays.push_back({name, *tensor});
   }
   return arrays;

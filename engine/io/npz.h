@@ -14,7 +14,8 @@ bool is_npz(Bytes bytes);
 // Sees an array's name, type and size in bytes before it is unpacked, and may skip it or fail.
 using NpzFilter = std::function<bool(const std::string& name, const TensorType& type, size_t bytes)>;
 
-NamedTensors read_npz(Bytes bytes, const NpzFilter& wanted = nullptr);
+// If `bytes` lie in a `file`, its pages are released as they are read, so that an array is not held twice.
+NamedTensors read_npz(Bytes bytes, const NpzFilter& wanted = nullptr, const MappedFile* file = nullptr);
 
 // Uncompressed, and the same bytes every time.
 void write_npz(OutputFile& file, const NamedTensors& arrays);

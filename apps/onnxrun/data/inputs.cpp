@@ -80,7 +80,7 @@ class InputReader {
 
   void take(const Source& source, const std::string& name) {
     if (has(name)) fail(Fault::Input, "input \"{}\" is given twice", name);
-    if (source.format() == Source::Format::Npz) return take_archive(source.file()->bytes(), name);
+    if (source.format() == Source::Format::Npz) return take_archive(*source.file(), name);
     const Port& port = name.empty() ? next_port() : input_named(model_, name);
     Tensor tensor;
     if (source.format() == Source::Format::Picture) {
@@ -112,7 +112,8 @@ class InputReader {
          arrays.empty() ? "nothing" : join(arrays, ", "), describe_inputs(model_));
   }
 
-  void take_archive(Bytes bytes, const std::string& given) {
+  void take_archive(const MappedFile& file, const std::string& given) {
+    const Bytes bytes = file.bytes();
     Strings arrays;
     read_npz(bytes, [&](const std::string& array, const TensorType&, size_t) {
       return arrays.push_back(array), false;
@@ -120,8 +121,9 @@ class InputReader {
     const Strings names = destinations(arrays, given);
     std::vector<const Port*> ports;
     size_t index = 0;
-    const NamedTensors tensors =
-        read_npz(bytes, [&](const std::string& array, const TensorType& type, size_t size) {
+    const NamedTensors tensors = read_npz(
+        bytes,
+        [&](const std::string& array, const TensorType& type, size_t size) {
           const std::string& name = names[index++];
           if (name.empty()) {
             log(Severity::Notice, format("the array \"{}\" is not used{}", array,
@@ -130,7 +132,8 @@ class InputReader {
           }
           check_before_unpacking(*ports.emplace_back(&input_named(model_, name)), type, size);
           return true;
-        });
+        },
+        &file);
     for (size_t i = 0; i < tensors.size(); ++i) {
       inputs_.tensors.push_back({ports[i]->name, adapt_array(tensors[i].tensor, *ports[i], options_.layout)});
     }
