@@ -1,4 +1,4 @@
-# cmake -S examples -B /tmp/example -DCMAKE_PREFIX_PATH=WHERE_ONNXRUN_IS_INSTALLED && cmake --build /tmp/example
+# cmake -S examples -B build-example -DCMAKE_PREFIX_PATH=WHERE_ONNXRUN_IS_INSTALLED && cmake --build build-example
 cmake_minimum_required(VERSION 3.16)
 project(count LANGUAGES CXX)
 
