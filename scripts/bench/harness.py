@@ -51,6 +51,24 @@ def onnxrun(*arguments: object) -> Any:
     return json_from(PROGRAM, *arguments, "--json")
 
 
+def compiled(source: str, program: Path, *flags: str) -> Path:
+    """A C++ program, built with the same compiler and libraries as onnxrun."""
+    tools = ROOT / ".deps" / "build"
+    linking = [f"-L{tools}/lib", f"-Wl,-rpath,{tools}/lib,--no-as-needed"]
+    command = [
+        str(next((tools / "bin").glob("*-g++"))),
+        "-O2",
+        "-xc++",
+        "-",
+        "-o",
+        str(program),
+        *linking,
+        *flags,
+    ]
+    subprocess.run(command, input=source, text=True, check=True)
+    return program
+
+
 def interleave(jobs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
     """The median of each job's results. Jobs take turns, so that a noisy moment hits them all."""
     results = [{name: job() for name, job in jobs.items()} for _ in range(rounds)]

@@ -14,8 +14,6 @@ from onnx import helper, numpy_helper
 
 from scripts.bench import harness
 
-TOOLCHAIN = harness.ROOT / ".deps" / "build"
-
 
 def process_ms(*command: object) -> float:
     start = time.perf_counter()
@@ -39,13 +37,6 @@ def write_chain(path: Path, length: int) -> Path:
     return path
 
 
-def build_empty_program(path: Path) -> Path:
-    compiler = next((TOOLCHAIN / "bin").glob("*-g++"))
-    flags = [f"-L{TOOLCHAIN}/lib", f"-Wl,-rpath,{TOOLCHAIN}/lib,--no-as-needed", "-ldnnl"]
-    subprocess.run([compiler, "-xc++", "-", "-o", path, *flags], input=b"int main() {}", check=True)
-    return path
-
-
 def onnxruntime_ms(model: Path, inputs: Path, threads: int) -> float:
     return harness.json_from(sys.executable, "-m", "scripts.bench.peers", model, inputs, threads)["ms"]
 
@@ -65,7 +56,7 @@ def networks(args: argparse.Namespace, _: Path) -> None:
 def one_node(args: argparse.Namespace, scratch: Path) -> None:
     jobs = {
         "ours": partial(process_ms, harness.PROGRAM, write_chain(scratch / "one.onnx", 1), "--random"),
-        "empty": partial(process_ms, build_empty_program(scratch / "empty")),
+        "empty": partial(process_ms, harness.compiled("int main() {}", scratch / "empty", "-ldnnl")),
     }
     ours, empty = harness.interleave(jobs, 10 * args.rounds).values()
     harness.print_header("One node, ms", "An empty program linked to oneDNN, ms", "Ratio")
