@@ -71,11 +71,11 @@ int64_t net_block_bytes() { return net_bytes; }
 
 std::string format_bytes(size_t bytes) {
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  if (bytes < 1024) return format("{} B", bytes);
-  double amount = static_cast<double>(bytes) / 1024;
+  constexpr size_t kKibibyte = 1024;
+  if (bytes < kKibibyte) return format("{} B", bytes);
   size_t unit = 0;
-  for (; amount >= 1024; amount /= 1024) ++unit;
-  return format("{:.1f} {}", amount, kUnits[unit]);
+  for (; bytes >= kKibibyte * kKibibyte; bytes /= kKibibyte) ++unit;
+  return format("{:.1f} {}", static_cast<double>(bytes) / kKibibyte, kUnits[unit]);
 }
 
 }  // namespace onnxrun
