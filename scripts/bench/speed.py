@@ -9,7 +9,8 @@ import numpy as np
 
 from scripts.bench import harness, peers
 
-SECONDS_PER_TURN = 0.7
+SECONDS_PER_TURN = 0.3
+QUICK_WORK_ROUNDS = 4  # times as many, since a short turn is more easily spoilt by a noisy moment
 
 
 def time_peer(run: peers.Run, inputs: dict[str, np.ndarray], runs: int) -> float:
@@ -35,13 +36,14 @@ def compare(folder: Path, name: str, threads: int, rounds: int) -> dict[str, flo
     def time_onnxrun(runs: int) -> float:
         return harness.onnxrun("bench", *given, "--runs", runs)["median_ms"]
 
-    runs = max(1, int(1000 * SECONDS_PER_TURN / time_onnxrun(1)))
+    ms = time_onnxrun(1)
+    runs = max(1, int(1000 * SECONDS_PER_TURN / ms))
     jobs = {
         "onnxrun": partial(time_onnxrun, runs),
         "ONNX Runtime": partial(time_peer, peers.load_onnxruntime(model, threads), inputs, runs),
         "OpenVINO": partial(time_peer, peers.load_openvino(model, threads, inputs), inputs, runs),
     }
-    return harness.interleave(jobs, rounds)
+    return harness.interleave(jobs, rounds * (QUICK_WORK_ROUNDS if ms < 1000 else 1))
 
 
 def draw_chart(results: dict[str, dict[str, float]], path: Path) -> None:
