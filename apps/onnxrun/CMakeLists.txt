@@ -2,7 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onnxrun_program ${sources})
 set_target_properties(onnxrun_program PROPERTIES OUTPUT_NAME onnxrun)
 target_include_directories(onnxrun_program PRIVATE .)
-target_link_libraries(onnxrun_program PRIVATE onnxrun_engine CLI11::CLI11 spdlog::spdlog)
+show_layers(onnxrun_program core graph ops plan runtime toolkit)
+target_link_libraries(onnxrun_program PRIVATE onnxrun_engine onnxrun_toolkit CLI11::CLI11 spdlog::spdlog)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS ONNXRUN_VERSION="${PROJECT_VERSION}")
 
 # The hot loops are all in the engine, and this takes a third off the time to compile.

@@ -1,12 +1,12 @@
 // Picks the command, and turns its failures into exit codes.
 #include <array>
 
+#include "arguments/command.h"
 #include "core/error.h"
+#include "print/console.h"
+#include "process/paths.h"
+#include "process/process.h"
 #include "runtime/runner.h"
-#include "shell/command.h"
-#include "shell/console.h"
-#include "shell/paths.h"
-#include "shell/process.h"
 
 namespace onnxrun::cli {
 namespace {

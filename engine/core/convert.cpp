@@ -10,7 +10,7 @@
 
 #include "core/number_text.h"
 #include "core/small_float.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

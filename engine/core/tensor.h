@@ -10,7 +10,7 @@
 
 #include "core/dtype.h"
 #include "core/shape.h"
-#include "core/storage.h"
+#include "core/system/storage.h"
 
 namespace onnxrun {
 

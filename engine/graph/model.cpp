@@ -1,6 +1,6 @@
 #include "graph/model.h"
 
-#include "graph/load/parse.h"
+#include "graph/onnx/parse.h"
 
 namespace onnxrun {
 namespace {

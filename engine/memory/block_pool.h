@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "core/storage.h"
+#include "core/system/storage.h"
 
 namespace onnxrun {
 

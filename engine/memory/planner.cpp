@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "core/shape.h"
-#include "core/storage.h"
+#include "core/system/storage.h"
 
 namespace onnxrun {
 namespace {

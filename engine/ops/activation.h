@@ -1,7 +1,7 @@
 // The activation of a fused node, as its attributes hold it.
 #pragma once
 
-#include "kernels/activation.h"
+#include "kernels/simd/activation.h"
 #include "ops/op.h"
 
 namespace onnxrun {

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "core/convert.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "ops/op.h"
 
 namespace onnxrun {

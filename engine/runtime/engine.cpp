@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "ops/window/pool.h"
-#include "rewrite/passes.h"
-#include "rewrite/specialise.h"
+#include "optimize/passes.h"
+#include "optimize/shapes/specialise.h"
 
 namespace onnxrun {
 

@@ -4,8 +4,8 @@
 #include <list>
 #include <mutex>
 
-#include "runtime/stage.h"
-#include "runtime/weight_store.h"
+#include "plan/stage.h"
+#include "plan/weight_store.h"
 
 namespace onnxrun {
 

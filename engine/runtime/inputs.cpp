@@ -5,7 +5,7 @@
 #include <bit>
 #include <map>
 
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "runtime/runner.h"
 
 namespace onnxrun {

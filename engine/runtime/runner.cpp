@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <list>
 
-#include "core/deadline.h"
 #include "core/limits.h"
 #include "core/log.h"
-#include "core/machine.h"
-#include "core/threads.h"
-#include "kernels/backend.h"
+#include "core/system/deadline.h"
+#include "core/system/machine.h"
+#include "core/system/threads.h"
+#include "kernels/simd/backend.h"
 #include "ops/table.h"
 #include "runtime/engine.h"
 #include "runtime/inputs.h"

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "core/small_float.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 namespace onnxrun {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 #include <gtest/gtest.h>
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "io/mapped_file.h"
+#include "core/system/mapped_file.h"
 
 namespace onnxrun {
 

@@ -1,5 +1,5 @@
 #include "fuzz/fuzzer.h"
-#include "io/lists.h"
+#include "toolkit/formats/lists.h"
 
 // Lines must not depend on the pieces in which the text arrives.
 void onnxrun::fuzz(Bytes bytes) {

@@ -4,7 +4,7 @@
 #include "core/convert.h"
 #include "core/log.h"
 #include "fuzz/fuzzer.h"
-#include "graph/load/parse.h"
+#include "graph/onnx/parse.h"
 #include "runtime/runner.h"
 
 namespace onnxrun {

@@ -1,4 +1,4 @@
-#include "io/npy.h"
+#include "toolkit/formats/npy.h"
 
 #include "fuzz/fuzzer.h"
 

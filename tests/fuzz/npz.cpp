@@ -1,4 +1,4 @@
-#include "io/npz.h"
+#include "toolkit/formats/npz.h"
 
 #include "fuzz/fuzzer.h"
 

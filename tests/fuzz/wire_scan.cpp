@@ -1,4 +1,4 @@
-#include "graph/load/wire_scan.h"
+#include "graph/onnx/wire_scan.h"
 
 #include "fuzz/fuzzer.h"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "graph/load/parse.h"
+#include "graph/onnx/parse.h"
 
 namespace onnxrun {
 namespace {

@@ -1,14 +1,14 @@
 // Each algorithm against the plain loop in double, on seeded random geometries.
-#include "kernels/conv.h"
+#include "kernels/conv/conv.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <random>
 
-#include "core/storage.h"
-#include "core/threads.h"
-#include "kernels/strided_copy.h"
+#include "core/system/storage.h"
+#include "core/system/threads.h"
+#include "kernels/copy/strided_copy.h"
 #include "support/samples.h"
 
 namespace onnxrun::kernels {

@@ -4,9 +4,9 @@
 #include <numeric>
 #include <random>
 
-#include "core/threads.h"
-#include "kernels/broadcast_loop.h"
-#include "kernels/reduce.h"
+#include "core/system/threads.h"
+#include "kernels/elementwise/program.h"
+#include "kernels/reduce/reduce.h"
 #include "support/samples.h"
 
 namespace onnxrun::kernels {

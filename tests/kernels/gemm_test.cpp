@@ -1,11 +1,11 @@
-#include "kernels/gemm.h"
+#include "kernels/matmul/gemm.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <limits>
 
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "support/samples.h"
 
 namespace onnxrun::kernels {

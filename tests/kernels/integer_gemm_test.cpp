@@ -1,9 +1,8 @@
-#include "kernels/integer_gemm.h"
-
 #include <cmath>
 #include <random>
 
-#include "kernels/quantize.h"
+#include "kernels/elementwise/quantize.h"
+#include "kernels/matmul/int8.h"
 #include "support/samples.h"
 
 namespace onnxrun::kernels {

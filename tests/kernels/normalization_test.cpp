@@ -1,9 +1,9 @@
 // The vectorised softmax and normalisations against their float64 versions.
 #include <cmath>
 
-#include "core/threads.h"
-#include "kernels/normalize.h"
-#include "kernels/softmax.h"
+#include "core/system/threads.h"
+#include "kernels/reduce/normalize.h"
+#include "kernels/reduce/softmax.h"
 #include "support/samples.h"
 
 namespace onnxrun::kernels {

@@ -1,11 +1,11 @@
-#include "kernels/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 
 #include <algorithm>
 #include <cstring>
 #include <random>
 
-#include "core/threads.h"
-#include "kernels/concatenation.h"
+#include "core/system/threads.h"
+#include "kernels/copy/concatenation.h"
 #include "support/samples.h"
 
 namespace onnxrun::kernels {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "core/block_count.h"
+#include "core/system/block_count.h"
 
 namespace onnxrun {
 namespace {

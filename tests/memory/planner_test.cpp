@@ -5,7 +5,7 @@
 #include <random>
 
 #include "core/error.h"
-#include "core/storage.h"
+#include "core/system/storage.h"
 
 namespace onnxrun {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/convert.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "support/nodes.h"
 
 namespace onnxrun::testing {

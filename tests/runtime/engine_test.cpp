@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "core/block_count.h"
+#include "core/system/block_count.h"
 #include "graph_builder.h"
 #include "support/samples.h"
 

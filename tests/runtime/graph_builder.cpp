@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/convert.h"
+#include "optimize/shapes/specialise.h"
 #include "plan_verifier.h"
-#include "rewrite/specialise.h"
 #include "support/samples.h"
 
 namespace onnxrun::testing {

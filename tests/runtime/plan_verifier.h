@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "runtime/placement.h"
+#include "plan/placement.h"
 
 namespace onnxrun::testing {
 

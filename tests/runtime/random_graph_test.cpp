@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "core/log.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 namespace onnxrun::testing {
 namespace {

@@ -1,6 +1,6 @@
 #include "batch/claims.h"
 
-#include "shell/paths.h"
+#include "process/paths.h"
 
 namespace onnxrun::cli {
 namespace {

@@ -6,12 +6,12 @@
 #include <map>
 #include <set>
 
+#include "arguments/inputs.h"
+#include "arguments/outputs.h"
 #include "core/log.h"
-#include "data/inputs.h"
-#include "data/outputs.h"
-#include "io/lists.h"
-#include "io/text.h"
-#include "shell/paths.h"
+#include "process/paths.h"
+#include "toolkit/formats/lists.h"
+#include "toolkit/formats/text.h"
 
 namespace onnxrun::cli {
 namespace {

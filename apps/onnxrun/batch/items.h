@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "data/bindings.h"
+#include "arguments/bindings.h"
 
 namespace onnxrun::cli {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <thread>
 
-#include "shell/process.h"
+#include "process/process.h"
 
 namespace onnxrun::cli {
 

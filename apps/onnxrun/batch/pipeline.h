@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "batch/queue.h"
-#include "io/output_file.h"
-#include "report/summary.h"
+#include "print/summary.h"
+#include "toolkit/formats/output_file.h"
 
 namespace onnxrun::cli {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/log.h"
-#include "shell/console.h"
+#include "print/console.h"
 
 namespace onnxrun::cli {
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "batch/items.h"
-#include "core/deadline.h"
+#include "core/system/deadline.h"
 
 namespace onnxrun::cli {
 

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "data/outputs.h"
-#include "shell/paths.h"
+#include "arguments/outputs.h"
+#include "process/paths.h"
 
 namespace onnxrun::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "batch/claims.h"
-#include "io/lists.h"
+#include "toolkit/formats/lists.h"
 
 namespace onnxrun::cli {
 

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "core/log.h"
-#include "io/csv.h"
-#include "io/text.h"
-#include "shell/console.h"
+#include "print/console.h"
+#include "toolkit/formats/csv.h"
+#include "toolkit/formats/text.h"
 
 namespace onnxrun::cli {
 namespace {

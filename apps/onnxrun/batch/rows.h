@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "batch/items.h"
-#include "report/summary.h"
+#include "print/summary.h"
 
 namespace onnxrun::cli {
 

@@ -1,16 +1,16 @@
 // onnxrun batch: loads a model once and runs it on many inputs.
 #include <algorithm>
 
+#include "arguments/outputs.h"
+#include "arguments/random_inputs.h"
 #include "batch/pipeline.h"
 #include "batch/progress.h"
 #include "batch/rows.h"
 #include "commands/model_command.h"
 #include "core/limits.h"
 #include "core/log.h"
-#include "data/outputs.h"
-#include "data/random_inputs.h"
-#include "shell/paths.h"
-#include "shell/process.h"
+#include "process/paths.h"
+#include "process/process.h"
 
 namespace onnxrun::cli {
 namespace {

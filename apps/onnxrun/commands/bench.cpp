@@ -1,9 +1,9 @@
 // onnxrun bench: latency, memory and a profile.
 #include "commands/model_command.h"
-#include "core/deadline.h"
-#include "core/machine.h"
-#include "report/profile.h"
-#include "shell/console.h"
+#include "core/system/deadline.h"
+#include "core/system/machine.h"
+#include "print/console.h"
+#include "print/profile.h"
 
 namespace onnxrun::cli {
 namespace {

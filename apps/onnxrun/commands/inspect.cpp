@@ -1,11 +1,11 @@
 // onnxrun inspect: what a model needs, and how it will run.
+#include "arguments/random_inputs.h"
 #include "commands/model_command.h"
-#include "data/random_inputs.h"
 #include "ops/table.h"
-#include "report/description.h"
-#include "report/dot.h"
-#include "shell/console.h"
-#include "shell/process.h"
+#include "print/console.h"
+#include "print/description.h"
+#include "print/dot.h"
+#include "process/process.h"
 
 namespace onnxrun::cli {
 namespace {

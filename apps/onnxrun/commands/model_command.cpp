@@ -1,8 +1,8 @@
 #include "commands/model_command.h"
 
-#include "core/deadline.h"
 #include "core/log.h"
-#include "shell/process.h"
+#include "core/system/deadline.h"
+#include "process/process.h"
 
 namespace onnxrun::cli {
 

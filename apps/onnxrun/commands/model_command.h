@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "data/inputs.h"
+#include "arguments/command.h"
+#include "arguments/inputs.h"
 #include "runtime/runner.h"
-#include "shell/command.h"
 
 namespace onnxrun::cli {
 

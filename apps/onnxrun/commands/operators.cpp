@@ -1,9 +1,9 @@
 // onnxrun operators: prints docs/operators.md.
+#include "arguments/command.h"
 #include "core/error.h"
 #include "graph/graph.h"
 #include "ops/table.h"
-#include "shell/command.h"
-#include "shell/console.h"
+#include "print/console.h"
 
 namespace onnxrun::cli {
 namespace {

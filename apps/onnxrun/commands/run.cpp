@@ -3,15 +3,15 @@
 
 #include <algorithm>
 
+#include "arguments/expectations.h"
+#include "arguments/outputs.h"
 #include "commands/model_command.h"
-#include "core/deadline.h"
 #include "core/log.h"
-#include "data/expectations.h"
-#include "data/outputs.h"
-#include "io/text.h"
-#include "report/summary.h"
-#include "shell/console.h"
-#include "shell/paths.h"
+#include "core/system/deadline.h"
+#include "print/console.h"
+#include "print/summary.h"
+#include "process/paths.h"
+#include "toolkit/formats/text.h"
 
 namespace onnxrun::cli {
 namespace {

@@ -7,13 +7,13 @@
 #include <csignal>
 #include <cstring>
 
-#include "data/test_case.h"
-#include "io/output_file.h"
-#include "io/text.h"
-#include "shell/console.h"
-#include "shell/flags.h"
-#include "shell/json.h"
-#include "shell/process.h"
+#include "arguments/flags.h"
+#include "check/test_case.h"
+#include "print/console.h"
+#include "print/json.h"
+#include "process/process.h"
+#include "toolkit/formats/output_file.h"
+#include "toolkit/formats/text.h"
 
 namespace onnxrun::cli {
 namespace {

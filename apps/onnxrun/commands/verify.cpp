@@ -1,12 +1,12 @@
 // onnxrun verify: finds the first step at which optimised and plain runs differ.
 #include <algorithm>
 
+#include "check/divergence.h"
 #include "commands/model_command.h"
 #include "core/log.h"
-#include "data/divergence.h"
-#include "io/text.h"
-#include "report/steps.h"
-#include "shell/console.h"
+#include "print/console.h"
+#include "print/steps.h"
+#include "toolkit/formats/text.h"
 
 namespace onnxrun::cli {
 namespace {

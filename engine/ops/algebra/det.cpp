@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/deadline.h"
+#include "core/system/deadline.h"
 #include "ops/op.h"
 
 namespace onnxrun {

@@ -1,7 +1,7 @@
 // RotaryEmbedding turns pairs of each head's values by angles that depend on the token's position.
 #include <algorithm>
 
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "ops/op.h"
 
 namespace onnxrun {

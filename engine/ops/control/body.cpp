@@ -1,6 +1,6 @@
 #include "ops/control/body.h"
 
-#include "core/deadline.h"
+#include "core/system/deadline.h"
 #include "ops/shape/rearrange.h"
 
 namespace onnxrun {

@@ -1,7 +1,7 @@
 // Scan runs its body along an axis of its inputs. In opset 8 it does so for each entry of a batch.
 #include <algorithm>
 
-#include "kernels/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 #include "ops/control/body.h"
 #include "ops/control/stack.h"
 #include "ops/shape/rearrange.h"

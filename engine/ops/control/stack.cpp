@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 #include "ops/shape/rearrange.h"
 
 namespace onnxrun {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/convert.h"
-#include "core/deadline.h"
-#include "core/threads.h"
+#include "core/system/deadline.h"
+#include "core/system/threads.h"
 #include "ops/op.h"
 
 namespace onnxrun {

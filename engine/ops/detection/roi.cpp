@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "core/deadline.h"
-#include "core/threads.h"
+#include "core/system/deadline.h"
+#include "core/system/threads.h"
 #include "ops/op.h"
 
 namespace onnxrun {

@@ -10,7 +10,7 @@
 // The same function serves the node alone and as a part of FusedElementwise.
 #pragma once
 
-#include "kernels/broadcast_loop.h"
+#include "kernels/elementwise/program.h"
 #include "ops/op.h"
 
 namespace onnxrun::elementwise {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/limits.h"
-#include "kernels/item_size.h"
+#include "kernels/copy/item_size.h"
 
 namespace onnxrun {
 

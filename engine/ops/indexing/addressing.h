@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "ops/op.h"
 
 namespace onnxrun {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/convert.h"
-#include "kernels/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 #include "ops/indexing/addressing.h"
 #include "ops/shape/rearrange.h"
 

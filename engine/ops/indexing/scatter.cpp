@@ -1,6 +1,6 @@
 // Operators that write where indices say. Updates go in order, so that the last of several to one place wins.
-#include "kernels/item_size.h"
-#include "kernels/strided_copy.h"
+#include "kernels/copy/item_size.h"
+#include "kernels/copy/strided_copy.h"
 #include "ops/expansion.h"
 #include "ops/indexing/addressing.h"
 #include "ops/shape/rearrange.h"

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/deadline.h"
-#include "core/threads.h"
-#include "kernels/strided_copy.h"
+#include "core/system/deadline.h"
+#include "core/system/threads.h"
+#include "kernels/copy/strided_copy.h"
 #include "ops/matrix/packed_weights.h"
 
 namespace onnxrun {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "kernels/gemm.h"
+#include "kernels/matmul/gemm.h"
 #include "ops/op.h"
 
 namespace onnxrun {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/convert.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "ops/op.h"
 
 namespace onnxrun {

@@ -1,7 +1,7 @@
 // BatchNormalization.
 #include <cmath>
 
-#include "kernels/normalize.h"
+#include "kernels/reduce/normalize.h"
 #include "ops/expansion.h"
 
 namespace onnxrun {

@@ -1,5 +1,5 @@
 // Normalisation of runs of adjacent elements: by layer, root mean square, instance and group.
-#include "kernels/normalize.h"
+#include "kernels/reduce/normalize.h"
 #include "ops/expansion.h"
 
 namespace onnxrun {

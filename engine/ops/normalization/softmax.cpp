@@ -1,5 +1,5 @@
 // Softmax and LogSoftmax.
-#include "kernels/softmax.h"
+#include "kernels/reduce/softmax.h"
 
 #include "ops/op.h"
 

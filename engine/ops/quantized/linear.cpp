@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/convert.h"
-#include "core/threads.h"
-#include "kernels/quantize.h"
+#include "core/system/threads.h"
+#include "kernels/elementwise/quantize.h"
 #include "ops/op.h"
 
 namespace onnxrun {

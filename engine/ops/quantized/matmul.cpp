@@ -1,5 +1,5 @@
 // MatMulInteger and QLinearMatMul.
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "ops/quantized/operands.h"
 
 namespace onnxrun {

@@ -1,8 +1,8 @@
 // What the integer matrix products and convolutions share.
 #pragma once
 
-#include "core/threads.h"
-#include "kernels/integer_gemm.h"
+#include "core/system/threads.h"
+#include "kernels/matmul/int8.h"
 #include "ops/expansion.h"
 
 namespace onnxrun {

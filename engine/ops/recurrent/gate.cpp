@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "kernels/row_functions.h"
+#include "kernels/elementwise/row_functions.h"
 
 namespace onnxrun {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/deadline.h"
-#include "core/threads.h"
-#include "kernels/gemm.h"
+#include "core/system/deadline.h"
+#include "core/system/threads.h"
+#include "kernels/matmul/gemm.h"
 #include "ops/recurrent/layer.h"
 
 namespace onnxrun {

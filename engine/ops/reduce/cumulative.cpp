@@ -2,7 +2,7 @@
 #include <array>
 
 #include "core/convert.h"
-#include "kernels/fold.h"
+#include "kernels/reduce/fold.h"
 #include "ops/op.h"
 #include "ops/reduce/lines.h"
 

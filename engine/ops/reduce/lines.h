@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "core/shape.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 namespace onnxrun {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "kernels/fold.h"
+#include "kernels/reduce/fold.h"
 #include "ops/op.h"
 #include "ops/reduce/lines.h"
 

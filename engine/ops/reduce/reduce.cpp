@@ -1,5 +1,5 @@
 // The Reduce operators and the global pools.
-#include "kernels/reduce.h"
+#include "kernels/reduce/reduce.h"
 
 #include <algorithm>
 

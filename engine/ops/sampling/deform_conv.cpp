@@ -1,5 +1,5 @@
 // DeformConv: the image is sampled at every displaced tap, and the samples are multiplied by the weights.
-#include "kernels/point_sampler.h"
+#include "kernels/sample/point_sampler.h"
 #include "ops/expansion.h"
 #include "ops/window/window.h"
 

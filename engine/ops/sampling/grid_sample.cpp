@@ -1,7 +1,7 @@
 // GridSample and AffineGrid. A grid runs from -1 to 1, and lists its coordinates last axis first.
 #include <array>
 
-#include "kernels/point_sampler.h"
+#include "kernels/sample/point_sampler.h"
 #include "ops/op.h"
 #include "ops/sampling/interpolation.h"
 

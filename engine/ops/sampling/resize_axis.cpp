@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/limits.h"
-#include "kernels/cubic.h"
+#include "kernels/sample/cubic.h"
 
 namespace onnxrun {
 

@@ -1,7 +1,7 @@
 // Where Resize takes each output position of one axis from.
 #pragma once
 
-#include "kernels/resample.h"
+#include "kernels/sample/resample.h"
 
 namespace onnxrun {
 

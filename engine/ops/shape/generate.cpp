@@ -4,7 +4,7 @@
 
 #include "core/convert.h"
 #include "core/limits.h"
-#include "kernels/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 #include "ops/op.h"
 
 namespace onnxrun {

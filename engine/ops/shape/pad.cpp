@@ -1,6 +1,6 @@
 // Padding and cropping.
 #include "core/convert.h"
-#include "kernels/padding.h"
+#include "kernels/copy/padding.h"
 #include "ops/expansion.h"
 
 namespace onnxrun {

@@ -1,6 +1,6 @@
 #include "ops/shape/rearrange.h"
 
-#include "kernels/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 
 namespace onnxrun {
 namespace {

@@ -1,7 +1,7 @@
 // Moving elements about: what the shape operators share with those that work on whole tensors at run time.
 #pragma once
 
-#include "kernels/concatenation.h"
+#include "kernels/copy/concatenation.h"
 #include "ops/op.h"
 
 namespace onnxrun {

@@ -1,6 +1,6 @@
 // Operators that repeat their input.
 #include "core/convert.h"
-#include "kernels/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 #include "ops/shape/rearrange.h"
 
 namespace onnxrun {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/limits.h"
-#include "kernels/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 #include "ops/expansion.h"
 
 namespace onnxrun {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/threads.h"
-#include "kernels/fft.h"
+#include "core/system/threads.h"
+#include "kernels/signal/fft.h"
 #include "ops/op.h"
 
 namespace onnxrun {

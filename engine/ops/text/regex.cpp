@@ -1,7 +1,7 @@
 // RegexFullMatch. The standard prescribes RE2's syntax, and RE2 takes linear time on any pattern.
 #include <re2/re2.h>
 
-#include "core/deadline.h"
+#include "core/system/deadline.h"
 #include "ops/op.h"
 
 namespace onnxrun {

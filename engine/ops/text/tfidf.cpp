@@ -3,7 +3,7 @@
 #include <bit>
 #include <map>
 
-#include "core/deadline.h"
+#include "core/system/deadline.h"
 #include "ops/op.h"
 
 namespace onnxrun {

@@ -1,8 +1,8 @@
 // Col2Im sums sliding blocks back into an image of any rank. Its channels-last twin takes the columns as
 // [batch, blocks, channels * block] and gives [batch, image..., channels].
-#include "kernels/col2im.h"
+#include "kernels/conv/col2im.h"
 
-#include "kernels/onednn_windows.h"
+#include "kernels/onednn/windows.h"
 #include "ops/window/window.h"
 
 namespace onnxrun {

@@ -2,7 +2,7 @@
 #include "ops/window/conv.h"
 
 #include "core/log.h"
-#include "kernels/conv.h"
+#include "kernels/conv/conv.h"
 #include "ops/activation.h"
 #include "ops/expansion.h"
 #include "ops/window/window.h"

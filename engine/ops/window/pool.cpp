@@ -1,12 +1,12 @@
 // AveragePool, MaxPool, LpPool and MaxUnpool, and the channels-last twins of the first two.
-#include "kernels/pool.h"
+#include "kernels/pool/pool.h"
 
 #include <algorithm>
 #include <functional>
 #include <unordered_set>
 
 #include "core/log.h"
-#include "kernels/onednn_windows.h"
+#include "kernels/onednn/windows.h"
 #include "ops/expansion.h"
 #include "ops/window/pool.h"
 #include "ops/window/window.h"

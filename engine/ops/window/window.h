@@ -1,7 +1,7 @@
 // The attributes that convolutions, pools and Col2Im share, and the one calculation of their padding.
 #pragma once
 
-#include "kernels/window_geometry.h"
+#include "kernels/conv/window_geometry.h"
 #include "ops/op.h"
 
 namespace onnxrun {

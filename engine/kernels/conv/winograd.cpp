@@ -1,0 +1,298 @@
+// When Winograd's algorithm pays, and the order in which its transforms and products run.
+//
+// Transformed weights are four times the size, so they are never kept. A narrow layer transforms all of them
+// into scratch at each call, and its threads then take small blocks of tiles from input to output. A wide
+// layer transforms a large block of tiles instead, and its threads take a few filters at a time across that
+// block.
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "core/system/machine.h"
+#include "kernels/conv/conv.h"
+#include "kernels/conv/winograd_transforms.h"
+#include "kernels/matmul/blocks.h"
+
+namespace onnxrun::kernels {
+namespace {
+
+using winograd::Grid;
+using winograd::kPositions;
+using winograd::kSide;
+using winograd::Planes;
+
+// The most filters of a narrow layer, whose transform then takes 9 MiB.
+constexpr int64_t kNarrowFilters = 256 * 256;
+
+// The floats in a wide layer's block of transformed tiles, 16 MiB.
+constexpr int64_t kBlockFloats = 4 << 20;
+
+// An odd number of lines, so that the 36 positions fall into different sets of the cache.
+int64_t staggered(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
+
+Grid grid_of(const Convolution& conv) {
+  Grid grid{conv.window.axes[0], conv.window.axes[1], conv.max_pool};
+  if (conv.max_pool) {
+    grid.y.windows -= grid.y.windows % 2;
+    grid.x.windows -= grid.x.windows % 2;
+  }
+  return grid;
+}
+
+int64_t count_tiles(const Convolution& conv) {
+  const Grid grid = grid_of(conv);
+  return conv.batch * grid.tiles_down() * grid.tiles_across();
+}
+
+// The sizes of one group's work.
+struct Layer {
+  explicit Layer(const Convolution& conv)
+      : grid(grid_of(conv)),
+        tiles(count_tiles(conv)),
+        pixel(conv.groups * conv.inputs),
+        inputs(conv.inputs),
+        outputs(conv.outputs),
+        padded_outputs(round_up(conv.outputs, panel_format().lanes)) {}
+
+  Grid grid;
+  int64_t tiles;
+  int64_t pixel;
+  int64_t inputs;
+  int64_t outputs;
+  int64_t padded_outputs;
+};
+
+struct Group {
+  const float* input;
+  PackedMatrix filters;
+  GemmOutput output;
+};
+
+class NarrowSchedule {
+ public:
+  static bool suits(const Layer& layer) {
+    return layer.inputs * layer.padded_outputs <= kNarrowFilters && layer.tiles >= 48 * thread_count();
+  }
+
+  explicit NarrowSchedule(const Layer& layer)
+      : layer_(layer),
+        matrix_stride_(staggered(layer.inputs * layer.padded_outputs)),
+        row_floats_(round_up(std::max(layer.inputs, layer.padded_outputs), kLineFloats)) {
+    const auto fitting =
+        static_cast<int64_t>(l2_cache_size() / 2 / sizeof(float)) / (kPositions * row_floats_);
+    block_tiles_ = std::clamp<int64_t>(fitting / kTileRows, 6, 16) * kTileRows;
+    plane_stride_ = staggered(block_tiles_ * row_floats_);
+  }
+
+  int64_t scratch_floats() const { return kPositions * matrix_stride_ + thread_count() * worker_floats(); }
+
+  void run(const Group& group, float* scratch) const {
+    parallel_for(kSide, [&](int64_t row, int) {
+      winograd::transform_weights(group.filters, row, scratch + row * kSide * matrix_stride_, matrix_stride_);
+    });
+    for_each_block({.rows = layer_.tiles, .columns = 1, .depth = kPositions * matrix_stride_}, block_tiles_,
+                   [&](const ProductBlock& block) {
+                     convolve(group, block.rows, scratch,
+                              scratch + kPositions * matrix_stride_ + block.worker * worker_floats());
+                   });
+  }
+
+ private:
+  int64_t worker_floats() const { return (kPositions + 1) * plane_stride_; }
+
+  using Pieces = std::array<std::span<const float>, kPositions>;
+
+  // The transforms would wait for memory, so the products fetch it for them: a piece at each position, of the
+  // rows that the next block reads and that this one writes.
+  Pieces upcoming_pixels(const Group& group, Range tiles) const {
+    Pieces pieces;
+    if (layer_.pixel != layer_.inputs) return pieces;  // most of each pixel is other groups'
+    auto piece = pieces.begin();
+    const auto add_row = [&](const float* row, int64_t floats) {
+      constexpr int64_t kPiecesPerRow = 3;
+      const int64_t step = ceil_div(floats, kPiecesPerRow);
+      for (int64_t at = 0; at < floats; at += step) *piece++ = {row + at, row + std::min(at + step, floats)};
+    };
+    const Grid& grid = layer_.grid;
+    const int64_t pixels = tiles.size() * winograd::kOutputSide;
+    if (tiles.end < layer_.tiles) {
+      const winograd::Corner next(grid, tiles.end);
+      const int64_t left = std::clamp<int64_t>(grid.x.start(next.x), 0, grid.x.image);
+      const Range rows = grid.y.steps_on_image(grid.y.start(next.y), 1, kSide);
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        const int64_t line = next.frame * grid.y.image + grid.y.start(next.y) + row;
+        add_row(group.input + (line * grid.x.image + left) * layer_.pixel,
+                std::min(pixels + 2, grid.x.image - left) * layer_.pixel);
+      }
+    }
+    const winograd::OutputPatch patch =
+        winograd::output_patch(grid, winograd::Corner(grid, tiles.begin), pixels);
+    for (int64_t row = 0; row < patch.rows; ++row) {
+      add_row(group.output.data + (patch.first + row * patch.row_stride) * group.output.stride,
+              patch.columns * group.output.stride);
+    }
+    return pieces;
+  }
+
+  // Each position's products overwrite the inputs of the one before, which halves what the cache must hold.
+  void convolve(const Group& group, Range tiles, const float* matrices, float* memory) const {
+    const Planes inputs{memory + plane_stride_, plane_stride_, row_floats_};
+    const Planes products{memory, plane_stride_, row_floats_};
+    winograd::transform_input(layer_.grid, tiles, group.input, layer_.pixel, layer_.inputs, inputs);
+    const Pieces upcoming = upcoming_pixels(group, tiles);
+    for (int64_t position = 0; position < kPositions; ++position) {
+      multiply_block(tiles.size(), inputs.at(position), inputs.tile_stride,
+                     {matrices + position * matrix_stride_, layer_.inputs, layer_.padded_outputs},
+                     {0, layer_.inputs},
+                     {products.at(position), products.tile_stride, winograd::scale_of(position)},
+                     {.other = upcoming[position]});
+    }
+    winograd::transform_output(layer_.grid, tiles, products, layer_.outputs, group.output);
+  }
+
+  Layer layer_;
+  int64_t matrix_stride_;
+  int64_t row_floats_;
+  int64_t block_tiles_;
+  int64_t plane_stride_;
+};
+
+class WideSchedule {
+ public:
+  explicit WideSchedule(const Layer& layer)
+      : layer_(layer),
+        width_(std::min(layer.padded_outputs,
+                        std::max<int64_t>(panel_format().width, layer.tiles > kTileRows ? 32 : 16))),
+        row_floats_(round_up(layer.inputs, kLineFloats)) {
+    const int64_t most = std::clamp<int64_t>(kBlockFloats / (kPositions * row_floats_ * kTileRows), 8, 48);
+    block_tiles_ = even_step(layer.tiles, most * kTileRows, kTileRows);
+    input_stride_ = staggered(block_tiles_ * row_floats_);
+    product_stride_ = staggered(block_tiles_ * width_);
+    matrix_stride_ = staggered(layer.inputs * width_);
+  }
+
+  int64_t scratch_floats() const { return kPositions * input_stride_ + thread_count() * worker_floats(); }
+
+  void run(const Group& group, float* scratch) const {
+    const auto inputs_from = [&](int64_t tile) {
+      return Planes{scratch + tile * row_floats_, input_stride_, row_floats_};
+    };
+    const int64_t slices = ceil_div(layer_.outputs, width_);
+    for (int64_t first = 0; first < layer_.tiles; first += block_tiles_) {
+      const int64_t count = std::min(block_tiles_, layer_.tiles - first);
+      parallel_tapering(count, 1, [&](Range part, int) {
+        winograd::transform_input(layer_.grid, {first + part.begin, first + part.end}, group.input,
+                                  layer_.pixel, layer_.inputs, inputs_from(part.begin));
+      });
+
+      // Where there are too few filters to go round, threads also share out the tiles.
+      const int64_t step = round_up(ceil_div(count, ceil_div(thread_count(), slices)), kTileRows);
+      parallel_for(ceil_div(count, step) * slices, [&](int64_t task, int worker) {
+        const int64_t tile = task / slices * step;
+        const int64_t column = task % slices * width_;
+        convolve(group, {first + tile, first + std::min(tile + step, count)}, inputs_from(tile),
+                 {column, std::min(column + width_, layer_.outputs)},
+                 scratch + kPositions * input_stride_ + worker * worker_floats());
+      });
+    }
+  }
+
+ private:
+  int64_t worker_floats() const { return kPositions * product_stride_ + kSide * matrix_stride_; }
+
+  void convolve(const Group& group, Range tiles, const Planes& inputs, Range columns, float* memory) const {
+    const Planes products{memory, product_stride_, width_};
+    float* matrices = memory + kPositions * product_stride_;
+    const int64_t padded = std::min(width_, layer_.padded_outputs - columns.begin);
+    // The filters that this thread will probably take next.
+    const int64_t next = std::min(columns.begin + thread_count() * width_, layer_.padded_outputs);
+    const int64_t piece = std::min(width_, layer_.padded_outputs - next) * group.filters.depth / kPositions;
+    const float* upcoming = group.filters.data + next * group.filters.depth;
+
+    for (int64_t position = 0; position < kPositions; ++position) {
+      if (position % kSide == 0) {
+        winograd::transform_weights(slice(group.filters, columns), position / kSide, matrices,
+                                    matrix_stride_);
+      }
+      multiply_block(tiles.size(), inputs.at(position), inputs.tile_stride,
+                     {matrices + position % kSide * matrix_stride_, layer_.inputs, padded},
+                     {0, layer_.inputs},
+                     {products.at(position), products.tile_stride, winograd::scale_of(position)},
+                     {.b = false, .other = {upcoming + position * piece, static_cast<size_t>(piece)}});
+    }
+    winograd::transform_output(layer_.grid, tiles, products, columns.size(),
+                               offset(group.output, 0, columns.begin));
+  }
+
+  Layer layer_;
+  int64_t width_;
+  int64_t row_floats_;
+  int64_t block_tiles_;
+  int64_t input_stride_;
+  int64_t product_stride_;
+  int64_t matrix_stride_;
+};
+
+template <class Schedule>
+ConvPlan plan(const Convolution& conv, const Schedule& schedule) {
+  auto run = [conv, schedule](const ConvData<float>& data) {
+    const GemmOutput whole{data.output,    conv.groups * conv.outputs, 1, data.bias, data.residual,
+                           conv.activation};
+    const int64_t depth = 9 * conv.inputs;
+    for (int64_t group = 0; group < conv.groups; ++group) {
+      schedule.run({data.input + group * conv.inputs,
+                    {data.weights + group * packed_floats(depth, conv.outputs), depth, conv.outputs},
+                    offset(whole, 0, group * conv.outputs)},
+                   reinterpret_cast<float*>(data.scratch));
+    }
+  };
+  return {conv.max_pool ? "winograd_f43+max_pool" : "winograd_f43", schedule.scratch_floats() * sizeof(float),
+          std::move(run)};
+}
+
+// The pool comes before the activation, which gives the same only for one that never falls.
+bool never_falls(const Activation& activation) {
+  using enum Activation::Kind;
+  const Activation::Kind kind = activation.kind;
+  return kind == None || kind == Relu || kind == Clip || kind == Sigmoid || kind == Tanh ||
+         ((kind == LeakyRelu || kind == HardSigmoid) && activation.alpha >= 0);
+}
+
+}  // namespace
+
+bool winograd_applies(const Convolution& conv) {
+  const auto is_dense_3 = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  return conv.window.rank() == 2 && std::ranges::all_of(conv.window.axes, is_dense_3) &&
+         conv.inputs >= kLineFloats && (!conv.max_pool || never_falls(conv.activation));
+}
+
+// Costs are in vector multiply-adds, for one group. They are the same on every machine.
+bool winograd_pays(const Convolution& conv) {
+  if (!winograd_applies(conv)) return false;
+  constexpr double kInputTransform = 300;   // for a vector of channels of a tile
+  constexpr double kOutputTransform = 200;  // likewise
+  constexpr double kWeightTransform = 200;  // for a vector of filters
+  constexpr double kGather = 3;             // for a vector of the direct algorithm's rows
+  constexpr double kLoops = 100'000;        // for starting the threads and 36 products
+  const double inputs = conv.inputs;
+  const double input_vectors = inputs / 8;
+  const double output_vectors = ceil_div(conv.outputs, 8);
+  const double windows = static_cast<double>(conv.batch) * element_count(conv.window.windows_shape());
+
+  const double direct = windows * 9 * (inputs * output_vectors + kGather * input_vectors);
+  const double tile = kPositions * inputs * output_vectors + kInputTransform * input_vectors +
+                      kOutputTransform * output_vectors;
+  // Fewer than four rows leave the multipliers idle.
+  return std::max<int64_t>(count_tiles(conv), 4) * tile + kWeightTransform * inputs * output_vectors +
+             kLoops <
+         direct;
+}
+
+ConvPlan plan_winograd_conv(const Convolution& conv) {
+  const Layer layer(conv);
+  return NarrowSchedule::suits(layer) ? plan(conv, NarrowSchedule(layer)) : plan(conv, WideSchedule(layer));
+}
+
+}  // namespace onnxrun::kernels

@@ -1,0 +1,294 @@
+#include "kernels/conv/winograd_transforms.h"
+
+#include <algorithm>
+
+#include "kernels/matmul/blocks.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/conv/winograd_transforms.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/simd/epilogue-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxrun::kernels::HWY_NAMESPACE {
+namespace {
+
+using winograd::Corner;
+using winograd::Grid;
+using winograd::kOutputSide;
+using winograd::kSide;
+using winograd::Planes;
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+constexpr int64_t kLanes = hn::MaxLanes(Tag());
+
+// The 36 planes are more streams than the hardware follows.
+constexpr int64_t kFetchAhead = 2 * kLineFloats;
+
+// a + factor * b
+HWY_INLINE Vector plus(Vector a, float factor, Vector b) { return hn::MulAdd(hn::Set(Tag(), factor), b, a); }
+
+// The transforms in one dimension. Each reads `get(i)` and calls `put(i, vector)`.
+
+template <class Get, class Put>
+HWY_INLINE void transform_data(const Get& get, const Put& put) {
+  const Vector d1 = get(1), d2 = get(2), d3 = get(3);
+  const Vector odd = hn::Sub(d3, d1);
+  const Vector even = hn::Sub(get(4), d2);
+  put(0, plus(hn::Add(hn::Sub(get(0), d2), even), 1.5F, odd));
+  put(1, plus(hn::Add(even, odd), 1.5F, hn::Add(d3, d2)));
+  put(2, plus(hn::Sub(even, odd), 1.5F, hn::Sub(d3, d2)));
+  put(3, plus(even, 2, odd));
+  put(4, plus(even, -0.5F, odd));
+  put(5, plus(hn::Sub(hn::Sub(get(5), d3), odd), 1.5F, even));
+}
+
+template <class Get, class Put>
+HWY_INLINE void transform_filter(const Get& get, const Put& put) {
+  const Vector g0 = get(0), g1 = get(1), g2 = get(2);
+  const Vector ends = hn::Add(g0, g2);
+  put(0, g0);
+  put(1, hn::Add(ends, g1));
+  put(2, hn::Sub(ends, g1));
+  put(3, plus(plus(g0, 0.5F, g1), 0.25F, g2));
+  put(4, plus(plus(g0, -2, g1), 4, g2));
+  put(5, g2);
+}
+
+// That is the filter's polynomial at each of these points, and then at infinity.
+constexpr float kPoints[kSide - 1] = {0, 1, -1, 0.5F, -2};
+
+template <class Get, class Put>
+HWY_INLINE void transform_products(const Get& get, const Put& put) {
+  const Vector m1 = get(1), m2 = get(2), m3 = get(3), m4 = get(4);
+  const Vector sum = hn::Add(m1, m2);
+  const Vector difference = hn::Sub(m1, m2);
+  put(0, hn::Add(hn::Add(get(0), sum), hn::Add(m3, m4)));
+  put(1, plus(plus(difference, 0.5F, m3), -2, m4));
+  put(2, plus(plus(sum, 0.25F, m3), 4, m4));
+  put(3, plus(plus(hn::Add(difference, get(5)), 0.125F, m3), -8, m4));
+}
+
+// `load(row, column, channel)` reads the tile. A last partial vector overlaps the one before it.
+template <class Load>
+HWY_INLINE void transform_input_tile(const Load& load, int64_t channels, float* target,
+                                     int64_t position_stride) {
+  for (int64_t next = 0; next < channels; next += kLanes) {
+    const int64_t channel = std::min(next, channels - kLanes);
+    Vector half[kSide][kSide];
+    for (int64_t row = 0; row < kSide; ++row) {
+      transform_data([&](int column) HWY_ATTR { return load(row, column, channel); },
+                     [&](int column, Vector value) HWY_ATTR { half[row][column] = value; });
+    }
+    for (int64_t column = 0; column < kSide; ++column) {
+      float* first = target + column * position_stride + channel;
+      transform_data([&](int row) HWY_ATTR { return half[row][column]; },
+                     [&](int row, Vector value)
+                         HWY_ATTR { hn::StoreU(value, Tag(), first + row * kSide * position_stride); });
+    }
+  }
+}
+
+// `count` floats for each tap. The nine taps often share a cache set, so each line is read in one go.
+template <int kVectors>
+HWY_FLATTEN void transform_panel(const float* taps, int64_t count, int64_t row, float* target,
+                                 int64_t matrix_stride) {
+  const Tag d;
+  const auto transform = [&](const auto& mix_column) HWY_ATTR {
+    for (int64_t i = 0; i < count; i += kVectors * kLanes) {
+      Vector mixed[3][kVectors];
+#pragma GCC unroll 12
+      for (int k = 0; k < 3 * kVectors; ++k) {
+        mixed[k / kVectors][k % kVectors] =
+            mix_column(taps + k / kVectors * count + i + k % kVectors * kLanes);
+      }
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        transform_filter([&](int column) HWY_ATTR { return mixed[column][v]; },
+                         [&](int column, Vector value) HWY_ATTR {
+                           hn::StoreU(value, d, target + column * matrix_stride + i + v * kLanes);
+                         });
+      }
+    }
+  };
+  if (row == 0 || row == kSide - 1) {
+    const int64_t only_row = row == 0 ? 0 : 6 * count;
+    transform([&](const float* top) HWY_ATTR { return hn::LoadU(d, top + only_row); });
+  } else {
+    const float point = kPoints[row];
+    transform([&](const float* top) HWY_ATTR {
+      return plus(hn::LoadU(d, top), point,
+                  plus(hn::LoadU(d, top + 3 * count), point, hn::LoadU(d, top + 6 * count)));
+    });
+  }
+}
+
+// Where the results of one tile go. With a pool it has half the rows and columns.
+struct OutputTile {
+  float* data;
+  const float* addend;
+  const float* bias;
+  int64_t row_stride;
+  int64_t pixel_stride;
+  int64_t rows;
+  int64_t columns;
+  float low;
+  float high;
+};
+
+// kWhole says that the tile lies within the image and that `count` is a whole vector.
+template <bool kPool, bool kWhole>
+HWY_INLINE void transform_output_vector(const float* products, int64_t position_stride,
+                                        const OutputTile& tile, int64_t channel, int64_t count) {
+  const Tag d;
+  const auto load = [&](const float* at)
+                        HWY_ATTR { return kWhole ? hn::LoadU(d, at) : hn::LoadN(d, at, count); };
+  const Vector bias = tile.bias != nullptr ? load(tile.bias + channel) : hn::Zero(d);
+  const auto store = [&](int64_t row, int64_t column, Vector value) HWY_ATTR {
+    if (!kWhole && column >= tile.columns) return;
+    const int64_t at = row * tile.row_stride + column * tile.pixel_stride + channel;
+    value = hn::Add(value, bias);
+    if (!kPool && tile.addend != nullptr) value = hn::Add(value, load(tile.addend + at));
+    store_first(clip(d, value, tile.low, tile.high), tile.data + at, kWhole ? kLanes : count);
+  };
+
+  Vector half[kOutputSide][kSide];
+  for (int64_t column = 0; column < kSide; ++column) {
+    const float* first = products + column * position_stride + channel;
+    transform_products(
+        [&](int row) HWY_ATTR {
+          __builtin_prefetch(first + row * kSide * position_stride + kFetchAhead);
+          return hn::LoadU(d, first + row * kSide * position_stride);
+        },
+        [&](int row, Vector value) HWY_ATTR { half[row][column] = value; });
+  }
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    if constexpr (kPool) {
+      Vector largest[kOutputSide];
+      transform_products([&](int column) HWY_ATTR { return half[2 * row][column]; },
+                         [&](int column, Vector value) HWY_ATTR { largest[column] = value; });
+      transform_products([&](int column) HWY_ATTR { return half[2 * row + 1][column]; },
+                         [&](int column, Vector value)
+                             HWY_ATTR { largest[column] = hn::Max(largest[column], value); });
+      store(row, 0, hn::Max(largest[0], largest[1]));
+      store(row, 1, hn::Max(largest[2], largest[3]));
+    } else {
+      transform_products([&](int column) HWY_ATTR { return half[row][column]; },
+                         [&](int column, Vector value) HWY_ATTR { store(row, column, value); });
+    }
+  }
+}
+
+template <bool kPool>
+HWY_FLATTEN void transform_output_tile(const float* products, int64_t position_stride, const OutputTile tile,
+                                       int64_t channels) {
+  int64_t channel = 0;
+  if (tile.columns == (kPool ? kOutputSide / 2 : kOutputSide)) {
+    for (; channel + kLanes <= channels; channel += kLanes) {
+      transform_output_vector<kPool, true>(products, position_stride, tile, channel, kLanes);
+    }
+  }
+  for (; channel < channels; channel += kLanes) {
+    transform_output_vector<kPool, false>(products, position_stride, tile, channel, channels - channel);
+  }
+}
+
+}  // namespace
+
+HWY_FLATTEN void transform_input(const Grid& grid, Range tiles, const float* input, int64_t pixel_stride,
+                                 int64_t channels, const Planes& planes) {
+  const int64_t height = grid.y.image;
+  const int64_t width = grid.x.image;
+  const int64_t row_stride = width * pixel_stride;
+  Corner corner(grid, tiles.begin);
+  for (int64_t tile = 0; tile < tiles.size(); ++tile, corner.advance(grid)) {
+    const int64_t top = grid.y.start(corner.y);
+    const int64_t left = grid.x.start(corner.x);
+    const int64_t origin = (corner.frame * height + top) * row_stride + left * pixel_stride;
+    const auto load = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {
+      const float* at = input + (origin + row * row_stride + channel + column * pixel_stride);
+      const bool is_new_in_next_tile = column >= kSide - kOutputSide;
+      if (is_new_in_next_tile) __builtin_prefetch(at + kOutputSide * pixel_stride, 0, 2);
+      return hn::LoadU(Tag(), at);
+    };
+    const auto load_or_pad = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {
+      const bool inside =
+          static_cast<uint64_t>(top + row) < height && static_cast<uint64_t>(left + column) < width;
+      return inside ? load(row, column, channel) : hn::Zero(Tag());
+    };
+    if (top >= 0 && top + kSide <= height && left >= 0 && left + kSide <= width) {
+      transform_input_tile(load, channels, planes.at(0, tile), planes.position_stride);
+    } else {
+      transform_input_tile(load_or_pad, channels, planes.at(0, tile), planes.position_stride);
+    }
+  }
+}
+
+void transform_weights(const PackedMatrix& filters, int64_t row, float* matrices, int64_t matrix_stride) {
+  constexpr int kLineVectors = kLineFloats / kLanes;
+  const int64_t channels = filters.depth / 9;
+  const int64_t panel_width = panel_format().width;
+  for (int64_t first = 0; first < filters.columns; first += panel_width) {
+    const int64_t count = channels * std::min(panel_width, round_up(filters.columns - first, kLanes));
+    const auto transform =
+        count % (kLineVectors * kLanes) == 0 ? transform_panel<kLineVectors> : transform_panel<1>;
+    transform(filters.data + first * filters.depth, count, row, matrices + first * channels, matrix_stride);
+  }
+}
+
+void transform_output(const Grid& grid, Range tiles, const Planes& planes, int64_t channels,
+                      const GemmOutput& output) {
+  const SplitActivation activation(output.activation);
+  Corner corner(grid, tiles.begin);
+  for (int64_t index = 0; index < tiles.size(); ++index, corner.advance(grid)) {
+    const winograd::OutputPatch patch = output_patch(grid, corner, kOutputSide);
+    const GemmOutput first = offset(output, patch.first, 0);
+    const OutputTile tile{.data = first.data,
+                          .addend = first.addend,
+                          .bias = first.bias,
+                          .row_stride = patch.row_stride * output.stride,
+                          .pixel_stride = output.stride,
+                          .rows = patch.rows,
+                          .columns = patch.columns,
+                          .low = activation.low,
+                          .high = activation.high};
+    (grid.max_pool ? transform_output_tile<true> : transform_output_tile<false>)(planes.at(0, index),
+                                                                                 planes.position_stride, tile,
+                                                                                 channels);
+    for (int64_t row = 0; row < tile.rows && activation.has_rest(); ++row) {
+      activate_rows(activation.rest, tile.data + row * tile.row_stride, tile.columns, tile.pixel_stride,
+                    channels);
+    }
+  }
+}
+
+}  // namespace onnxrun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxrun::kernels {
+
+HWY_EXPORT(transform_input);
+HWY_EXPORT(transform_weights);
+HWY_EXPORT(transform_output);
+
+void winograd::transform_input(const Grid& grid, Range tiles, const float* input, int64_t pixel_stride,
+                               int64_t channels, const Planes& planes) {
+  HWY_DYNAMIC_DISPATCH(transform_input)(grid, tiles, input, pixel_stride, channels, planes);
+}
+
+void winograd::transform_weights(const PackedMatrix& filters, int64_t row, float* matrices,
+                                 int64_t matrix_stride) {
+  HWY_DYNAMIC_DISPATCH(transform_weights)(filters, row, matrices, matrix_stride);
+}
+
+void winograd::transform_output(const Grid& grid, Range tiles, const Planes& planes, int64_t channels,
+                                const GemmOutput& output) {
+  HWY_DYNAMIC_DISPATCH(transform_output)(grid, tiles, planes, channels, output);
+}
+
+}  // namespace onnxrun::kernels
+#endif

@@ -1,0 +1,272 @@
+// The microkernel: a tile of C stays in registers while rows of A meet a panel of B.
+//
+// It sees A and B as 32-bit words, and an `Arithmetic` says what those hold:
+//   kTerms                        terms of a sum in each word
+//   multiply_add(a, b, sum)       on vectors of words
+//   words_of(a, stride, rows, n)  the first n terms of some rows of A, as Words
+#if defined(ONNXRUN_KERNELS_GEMM_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ONNXRUN_KERNELS_GEMM_TILE_INL_H
+#undef ONNXRUN_KERNELS_GEMM_TILE_INL_H
+#else
+#define ONNXRUN_KERNELS_GEMM_TILE_INL_H
+#endif
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/system/machine.h"
+#include "kernels/matmul/blocks.h"
+#include "kernels/simd/epilogue-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxrun::kernels::HWY_NAMESPACE::tile {
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+constexpr int64_t kLanes = hn::MaxLanes(Tag());
+
+// 24 of AVX-512's 32 registers hold sums, and otherwise 12 of 16.
+constexpr int64_t kTileVectors = kLanes == 16 ? 4 : 2;
+constexpr int64_t kPanelWidth = kTileVectors * kLanes;
+
+// Memory that is fetched into the cache a few lines at a time, between multiplications.
+struct Stream {
+  const float* next = nullptr;
+  int64_t lines = 0;  // for every line of A
+
+  HWY_INLINE void fetch() {
+    for (int64_t i = 0; i < lines; ++i, next += kLineFloats) __builtin_prefetch(next, 0, 2);
+  }
+};
+
+struct Words {
+  const float* data;
+  int64_t stride;
+};
+
+// Tiles side by side, one for each of some panels of equal width.
+struct Tiles {
+  const float* a;
+  int64_t a_stride;
+  const float* b;
+  int64_t depth;
+  int64_t panels;
+  int64_t panel_stride;
+
+  Stream next_a;
+  Stream next_b;  // for the first panel
+  Stream other;
+
+  float* c;
+  int64_t c_stride;
+  float scale;
+  const float* bias;
+  const float* addend;
+  bool clips;
+  float low;
+  float high;
+};
+
+template <class Arithmetic, int kRows, int kVectors>
+HWY_INLINE void add_term(const float* a, int64_t a_stride, const float* b, Vector (&sums)[kRows][kVectors]) {
+  const Tag d;
+  Vector factors[kVectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < kVectors; ++v) {
+    factors[v] = hn::LoadU(d, b + v * kLanes);
+    // A vector is a whole line here, and the hardware alone does not keep up.
+    if constexpr (kLanes == kLineFloats) __builtin_prefetch(b + (8 * kVectors + v) * kLanes);
+  }
+#pragma GCC unroll 6
+  for (int r = 0; r < kRows; ++r) {
+    const Vector value = hn::Set(d, a[r * a_stride]);
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) sums[r][v] = Arithmetic::multiply_add(value, factors[v], sums[r][v]);
+  }
+}
+
+// Calls `visit(row, vector)` in straight-line code, which keeps the sums in registers.
+template <int kRows, int kVectors, class Visit>
+HWY_INLINE void for_each_sum(const Visit& visit) {
+#pragma GCC unroll 6
+  for (int r = 0; r < kRows; ++r) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) visit(r, v);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void store_sums(const Tiles& tiles, int64_t column, Vector (&sums)[kRows][kVectors]) {
+  const Tag d;
+  const int64_t stride = tiles.c_stride;
+  const Vector scale = hn::Set(d, tiles.scale);
+  if (const float* bias = tiles.bias) {
+    for_each_sum<kRows, kVectors>([&](int r, int v) HWY_ATTR {
+      sums[r][v] = hn::MulAdd(sums[r][v], scale, hn::LoadU(d, bias + column + v * kLanes));
+    });
+  } else {
+    for_each_sum<kRows, kVectors>([&](int r, int v) HWY_ATTR { sums[r][v] = hn::Mul(sums[r][v], scale); });
+  }
+  if (const float* addend = tiles.addend) {
+    for_each_sum<kRows, kVectors>([&](int r, int v) HWY_ATTR {
+      sums[r][v] = hn::Add(sums[r][v], hn::LoadU(d, addend + column + r * stride + v * kLanes));
+    });
+  }
+  if (tiles.clips) {
+    for_each_sum<kRows, kVectors>([&](int r, int v)
+                                      HWY_ATTR { sums[r][v] = clip(d, sums[r][v], tiles.low, tiles.high); });
+  }
+  float* const c = tiles.c + column;
+  for_each_sum<kRows, kVectors>([&](int r, int v)
+                                    HWY_ATTR { hn::StoreU(sums[r][v], d, c + r * stride + v * kLanes); });
+}
+
+template <class Arithmetic, int kRows, int kVectors>
+HWY_FLATTEN void multiply_tiles(Tiles& tiles) {
+  constexpr int64_t kWidth = kVectors * kLanes;
+  constexpr int64_t kUnrolled = 4;
+  const int64_t a_stride = tiles.a_stride;
+  for (int64_t panel = 0; panel < tiles.panels; ++panel) {
+    Vector sums[kRows][kVectors];
+    for_each_sum<kRows, kVectors>([&](int r, int v) HWY_ATTR { sums[r][v] = hn::Zero(Tag()); });
+
+    const float* a = tiles.a;
+    const float* b = tiles.b + panel * tiles.panel_stride;
+    const float* const end = a + tiles.depth;
+    Stream next_b{tiles.next_b.next + panel * tiles.panel_stride, tiles.next_b.lines};
+    while (end - a >= kLineFloats) {
+      tiles.next_a.fetch();
+      next_b.fetch();
+      tiles.other.fetch();
+      for (const float* const line_end = a + kLineFloats; a != line_end;
+           a += kUnrolled, b += kUnrolled * kWidth) {
+#pragma GCC unroll 4
+        for (int k = 0; k < kUnrolled; ++k) add_term<Arithmetic>(a + k, a_stride, b + k * kWidth, sums);
+      }
+    }
+    for (; a != end; ++a, b += kWidth) add_term<Arithmetic>(a, a_stride, b, sums);
+    store_sums(tiles, panel * kWidth, sums);
+  }
+}
+
+using TileKernel = void (*)(Tiles&);
+
+template <class Arithmetic, size_t... kIndices>
+constexpr std::array<TileKernel, sizeof...(kIndices)> list_kernels(std::index_sequence<kIndices...>) {
+  return {multiply_tiles<Arithmetic, kIndices / kTileVectors + 1, kIndices % kTileVectors + 1>...};
+}
+
+template <class Arithmetic>
+TileKernel kernel_for(int64_t rows, int64_t vectors) {
+  static constexpr auto kKernels =
+      list_kernels<Arithmetic>(std::make_index_sequence<kTileRows * kTileVectors>());
+  return kKernels[(rows - 1) * kTileVectors + vectors - 1];
+}
+
+// A tile whose last vector overhangs C is computed in a buffer.
+inline void multiply_ragged_tile(TileKernel kernel, const Tiles& tile, int64_t rows, int64_t columns) {
+  HWY_ALIGN float buffer[kTileRows][kPanelWidth];
+  Tiles inner = tile;
+  inner.c = buffer[0];
+  inner.c_stride = kPanelWidth;
+  inner.bias = inner.addend = nullptr;
+  inner.clips = false;
+  kernel(inner);
+
+  const Tag d;
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      const int64_t at = r * tile.c_stride + i;
+      Vector sum = hn::Load(d, buffer[r] + i);
+      if (tile.bias != nullptr) sum = hn::Add(sum, hn::LoadN(d, tile.bias + i, columns - i));
+      if (tile.addend != nullptr) sum = hn::Add(sum, hn::LoadN(d, tile.addend + at, columns - i));
+      store_first(clip(d, sum, tile.low, tile.high), tile.c + at, columns - i);
+    }
+  }
+}
+
+// The last two tiles share their rows evenly, since one or two rows cannot keep the multipliers busy.
+inline int64_t rows_of_next_tile(int64_t left) {
+  return left <= kTileRows ? left : left < 2 * kTileRows - 3 ? (left + 1) / 2 : kTileRows;
+}
+
+// A block of B stays in the L2 cache while each row of tiles crosses it.
+template <class Arithmetic>
+void multiply(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b, Range terms,
+              const GemmOutput& c, const Lookahead& lookahead) {
+  Arithmetic arithmetic;
+  const Range depth{terms.begin / Arithmetic::kTerms, ceil_div(terms.end, Arithmetic::kTerms)};
+  const bool is_last = depth.end == b.words();
+  const SplitActivation activation = is_last ? SplitActivation(c.activation) : SplitActivation();
+  const GemmOutput output =
+      depth.begin == 0 ? c : GemmOutput{.data = c.data, .stride = c.stride, .addend = c.data};
+
+  const int64_t padded_columns = round_up(b.columns, kLanes);
+  const int64_t whole_columns = b.columns / kPanelWidth * kPanelWidth;
+  const int64_t block_floats = l2_cache_size() / 4 / sizeof(float);
+  const int64_t block_width =
+      std::max<int64_t>(block_floats / (depth.size() + 1) / kPanelWidth, 1) * kPanelWidth;
+  const int64_t tile_rows = ceil_div(rows, kTileRows);
+  const int64_t fetches = depth.size() / kLineFloats;  // in each tile
+  const int64_t other_lines =
+      ceil_div(std::ssize(lookahead.other),
+               kLineFloats * (fetches * tile_rows * ceil_div(b.columns, kPanelWidth)) + 1);
+
+  Tiles tiles{.depth = depth.size(),
+              .panel_stride = kPanelWidth * b.words(),
+              .other = {lookahead.other.data(), other_lines},
+              .c_stride = c.stride,
+              .scale = c.scale,
+              .clips = activation.clips(),
+              .low = activation.low,
+              .high = activation.high};
+  for (int64_t first = 0; first < b.columns; first += block_width) {
+    const int64_t end = std::min(first + block_width, b.columns);
+    // Rows that lie far apart share cache sets, and fetching more of them would evict those in use.
+    const bool fetches_a = lookahead.a && a_stride < terms.size() + kLineFloats;
+    const int64_t a_lines =
+        fetches_a ? ceil_div(kTileRows * Arithmetic::kTerms, ceil_div(end - first, kPanelWidth)) : 0;
+    const int64_t b_lines =
+        lookahead.b && tile_rows > 1 ? ceil_div(std::min(kPanelWidth, padded_columns), tile_rows) : 0;
+    const int64_t to_next_block = end < b.columns ? block_width * b.words()
+                                  : is_last       ? (padded_columns - first) * b.words()
+                                                  : depth.size() * kPanelWidth - first * b.words();
+
+    for (int64_t row = 0, fetched = 0; row < rows; fetched += b_lines * fetches * kLineFloats) {
+      const int64_t count = rows_of_next_tile(rows - row);
+      const Words left = arithmetic.words_of(a + row * a_stride, a_stride, count, terms.size());
+      tiles.a = left.data;
+      tiles.a_stride = left.stride;
+      tiles.next_a = {a + (row + count) * a_stride, a_lines};
+      const auto aim = [&](int64_t column, int64_t panels, int64_t width) {
+        const GemmOutput part = offset(output, row, column);
+        tiles.b = b.data + column * b.words() + depth.begin * width;
+        tiles.panels = panels;
+        tiles.next_b = {tiles.b + to_next_block + fetched, fetched < depth.size() * width ? b_lines : 0};
+        tiles.c = part.data;
+        tiles.bias = part.bias;
+        tiles.addend = part.addend;
+      };
+      if (first < whole_columns) {
+        aim(first, (std::min(end, whole_columns) - first) / kPanelWidth, kPanelWidth);
+        kernel_for<Arithmetic>(count, kTileVectors)(tiles);
+      }
+      if (const int64_t rest = end - whole_columns; rest > 0) {
+        aim(whole_columns, 1, round_up(rest, kLanes));
+        const TileKernel kernel = kernel_for<Arithmetic>(count, ceil_div(rest, kLanes));
+        rest % kLanes == 0 ? kernel(tiles) : multiply_ragged_tile(kernel, tiles, count, rest);
+      }
+      if (activation.has_rest()) {
+        kernels::activate_rows(activation.rest, c.data + row * c.stride + first, count, c.stride,
+                               end - first);
+      }
+      row += count;
+    }
+  }
+}
+
+}  // namespace onnxrun::kernels::HWY_NAMESPACE::tile
+HWY_AFTER_NAMESPACE();
+
+#endif

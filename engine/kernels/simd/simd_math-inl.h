@@ -1,0 +1,203 @@
+// Float32 functions on Highway vectors. They are good to a few units in the last place, also near zero, and
+// NaN and infinity go through them as they do through the formulas.
+#if defined(ONNXRUN_KERNELS_SIMD_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ONNXRUN_KERNELS_SIMD_MATH_INL_H
+#undef ONNXRUN_KERNELS_SIMD_MATH_INL_H
+#else
+#define ONNXRUN_KERNELS_SIMD_MATH_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/simd/activation.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxrun::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// These keep a NaN in `x`. x86 gives the second operand when either is NaN.
+template <class V>
+HWY_INLINE V at_least(V x, V low) {
+  return HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2 ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
+}
+template <class V>
+HWY_INLINE V at_most(V x, V high) {
+  return HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2 ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x);
+}
+template <class D, class V>
+HWY_INLINE V clip(D d, V x, float low, float high) {
+  return at_most(at_least(x, hn::Set(d, low)), hn::Set(d, high));
+}
+
+// The coefficients start with the constant term. Those in this file are minimax fits.
+template <class D, class V, class... Higher>
+HWY_INLINE V polynomial(D d, V x, float lowest, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return hn::Set(d, lowest);
+  } else {
+    return hn::MulAdd(polynomial(d, x, higher...), x, hn::Set(d, lowest));
+  }
+}
+
+// Adding this rounds a small float to an integer n, and leaves n + 127 in the lowest bits.
+inline constexpr float kExponentRounder = 0x1.8p23F + 127;
+
+// 2^n, from n + kExponentRounder, for n in [-126, 127].
+template <class D, class V>
+HWY_INLINE V power_of_two(D d, V rounded) {
+  return hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
+}
+
+// Gives the f of e^x = 2^n * (1 + f), and sets `rounded` to n + kExponentRounder.
+template <class D, class V>
+HWY_INLINE V exp_fraction(D d, V x, V& rounded) {
+  rounded = hn::MulAdd(x, hn::Set(d, 1.44269504F), hn::Set(d, kExponentRounder));
+  const V n = hn::Sub(rounded, hn::Set(d, kExponentRounder));
+  const V r = hn::MulAdd(n, hn::Set(d, 2.12194440e-4F), hn::NegMulAdd(n, hn::Set(d, 0.693359375F), x));
+  const V tail = polynomial(d, r, 0.5F, 0.166665424F, 0.0416662803F, 0.00836665935F, 0.00139465803F);
+  return hn::MulAdd(hn::Mul(r, r), tail, r);
+}
+
+// Zero below -86.5, where results come close to the subnormals, which are slow to compute with.
+template <class D, class V>
+HWY_INLINE V exp(D d, V x) {
+  constexpr float kLowest = -86.5F;
+  V rounded;
+  const V f = exp_fraction(d, clip(d, x, kLowest, 89), rounded);
+  const V half_scale = power_of_two(d, hn::Sub(rounded, hn::Set(d, 1)));  // 2^128 itself is no float
+  const V result = hn::Mul(hn::MulAdd(f, hn::Set(d, 2), hn::Set(d, 2)), half_scale);
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, kLowest)), result);
+}
+
+// e^x - 1, for x up to 88.
+template <class D, class V>
+HWY_INLINE V expm1(D d, V x) {
+  V rounded;
+  const V f = exp_fraction(d, clip(d, x, -20, 88), rounded);
+  const V scale = power_of_two(d, rounded);
+  return hn::MulAdd(f, scale, hn::Sub(scale, hn::Set(d, 1)));
+}
+
+template <class D, class V>
+HWY_INLINE V tanh(D d, V x) {
+  const V grown = expm1(d, at_most(hn::Abs(hn::Add(x, x)), hn::Set(d, 20)));
+  return hn::CopySignToAbs(hn::Div(grown, hn::Add(grown, hn::Set(d, 2))), x);
+}
+
+template <class D, class V>
+HWY_INLINE V sigmoid(D d, V x) {
+  return hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), exp(d, hn::Neg(x))));
+}
+
+// The chance that a standard normal variable exceeds |x|, within 2e-7. Its logarithm is nearly a parabola.
+template <class D, class V>
+HWY_INLINE V normal_tail(D d, V x) {
+  const V end = hn::Set(d, 6.5F);
+  const V a = at_most(hn::Abs(x), end);
+  const V power = polynomial(d, a, -1.0F, -1.15111451F, -0.459109547F, -0.0528292256F, 0.00756654678F,
+                             -0.000521674068F, -3.26013107e-05F, 9.03072036e-06F, -4.92715717e-07F);
+  const V rounded = hn::Add(power, hn::Set(d, kExponentRounder));
+  const V r = hn::Sub(power, hn::Sub(rounded, hn::Set(d, kExponentRounder)));
+  const V mantissa =
+      polynomial(d, r, 1.0F, 0.693146978F, 0.240222421F, 0.0555073375F, 0.00967151272F, 0.0013264726F);
+  return hn::IfThenZeroElse(hn::Eq(a, end), hn::Mul(mantissa, power_of_two(d, rounded)));
+}
+
+template <class D, class V>
+HWY_INLINE V erf(D d, V x) {
+  const V slope =
+      polynomial(d, hn::Mul(x, x), 1.12837909F, -0.376119677F, 0.112740687F, -0.0263696434F, 0.00416712641F);
+  const V tail = normal_tail(d, hn::Mul(x, hn::Set(d, 1.41421356F)));
+  const V far = hn::CopySignToAbs(hn::NegMulAdd(tail, hn::Set(d, 2), hn::Set(d, 1)), x);
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), hn::Set(d, 0.75F)), hn::Mul(x, slope), far);
+}
+
+template <class D, class V>
+HWY_INLINE V gelu(D d, V x) {
+  const V tail = normal_tail(d, x);
+  return hn::Mul(x, hn::IfNegativeThenElse(x, tail, hn::Sub(hn::Set(d, 1), tail)));
+}
+
+// x * sigmoid(gate)
+template <class D, class V>
+HWY_INLINE V gated(D d, V x, V gate) {
+  return hn::Div(x, hn::Add(hn::Set(d, 1), exp(d, hn::Neg(gate))));
+}
+
+template <class D, class V>
+HWY_INLINE V gelu_tanh(D d, V x) {
+  return gated(d, x, hn::Mul(x, polynomial(d, hn::Mul(x, x), 1.59576912F, 0.0713548163F)));
+}
+
+template <class D, class V>
+HWY_INLINE V hard_sigmoid(D d, V x, float alpha, float beta) {
+  return clip(d, hn::MulAdd(x, hn::Set(d, alpha), hn::Set(d, beta)), 0, 1);
+}
+
+// Calls `body(function)` with the activation as a function from vector to vector, so that a loop in `body`
+// holds no switch. `body` is compiled once for each kind.
+template <class D, class Body>
+HWY_INLINE void with_activation(D d, const Activation& activation, const Body& body) {
+  using V = hn::Vec<D>;
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
+  switch (activation.kind) {
+    case Activation::Kind::None:
+      return body([](V x) HWY_ATTR { return x; });
+    case Activation::Kind::Relu:
+      return body([=](V x) HWY_ATTR { return at_least(x, hn::Zero(d)); });
+    case Activation::Kind::LeakyRelu:
+      return body([=](V x) HWY_ATTR {
+        return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), hn::Mul(x, hn::Set(d, alpha)), x);
+      });
+    case Activation::Kind::Clip:
+      return body([=](V x) HWY_ATTR { return clip(d, x, alpha, beta); });
+    case Activation::Kind::HardSigmoid:
+      return body([=](V x) HWY_ATTR { return hard_sigmoid(d, x, alpha, beta); });
+    case Activation::Kind::HardSwish:
+      return body([=](V x) HWY_ATTR { return hn::Mul(x, hard_sigmoid(d, x, 1.0F / 6, 0.5F)); });
+    case Activation::Kind::Sigmoid:
+      return body([=](V x) HWY_ATTR { return sigmoid(d, x); });
+    case Activation::Kind::Swish:
+      return body([=](V x) HWY_ATTR { return gated(d, x, hn::Mul(x, hn::Set(d, alpha))); });
+    case Activation::Kind::Tanh:
+      return body([=](V x) HWY_ATTR { return tanh(d, x); });
+    case Activation::Kind::Gelu:
+      return body([=](V x) HWY_ATTR { return gelu(d, x); });
+    case Activation::Kind::GeluTanh:
+      return body([=](V x) HWY_ATTR { return gelu_tanh(d, x); });
+  }
+}
+
+// Holds the code of every kind, so call it from a loop, not from each step of an unrolled one.
+template <class D, class V>
+HWY_INLINE V activate(D d, const Activation& activation, V x) {
+  with_activation(d, activation, [&](auto function) HWY_ATTR { x = function(x); });
+  return x;
+}
+
+// target[i] = function(sources[i]...). `target` may be one of the sources.
+template <class Function, class... Sources>
+HWY_INLINE void map_row(float* target, int64_t count, Function function, const Sources*... sources) {
+  const hn::ScalableTag<float> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) hn::StoreU(function(hn::LoadU(d, sources + i)...), d, target + i);
+  if (i < count) hn::StoreN(function(hn::LoadN(d, sources + i, count - i)...), d, target + i, count - i);
+}
+
+// `target` may be `source`.
+inline void activate_row(const Activation& activation, const float* source, float* target, int64_t count) {
+  if (activation.kind == Activation::Kind::None && source == target) return;
+  with_activation(hn::ScalableTag<float>(), activation,
+                  [&](auto function) HWY_ATTR { map_row(target, count, function, source); });
+}
+
+}  // namespace onnxrun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

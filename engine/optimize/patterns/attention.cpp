@@ -1,0 +1,133 @@
+// Softmax(scale * Q Kt + mask) V becomes FusedAttention, which never stores the scores. The scale may sit on
+// Q, on K or on their product, and the mask may be added, or written with Where over a huge negative number.
+#include <algorithm>
+#include <cmath>
+
+#include "optimize/match.h"
+#include "optimize/passes.h"
+
+namespace onnxrun {
+namespace {
+
+class AttentionMatch {
+ public:
+  explicit AttentionMatch(Editor& editor) : editor_(editor) {}
+
+  void rewrite(const Node& weighted_sum) {
+    const Node* softmax = find_softmax(weighted_sum.inputs[0]);
+    if (softmax == nullptr) return;
+    scores_ = editor_.shape(softmax->inputs[0]);
+    const int64_t rank = std::ssize(scores_);
+    const int64_t axis = softmax->attributes.get<int64_t>("axis", softmax->opset < 13 ? 1 : -1);
+    if (rank < 2 || normalize_axis(axis, rank) != rank - 1 ||
+        editor_.shape(weighted_sum.inputs[0]) != scores_)
+      return;
+    matched_.push_back(softmax);
+
+    const Node* product = find_masked_product(softmax->inputs[0]);
+    if (product == nullptr) return;
+    ValueIds inputs{unscaled(product->inputs[0]), unscaled(product->inputs[1]), weighted_sum.inputs[1]};
+    if (!std::isnormal(scale_) || editor_.rank(weighted_sum.outputs[0]) != rank) return;
+    if (std::ranges::any_of(inputs,
+                            [&](ValueId id) { return editor_.rank(id) < 2 || !editor_.is_float32(id); }))
+      return;
+
+    for (ValueId& id : inputs) {
+      Shape shape = editor_.shape(id);
+      shape.insert(shape.begin(), rank - shape.size(), 1);
+      id = editor_.reshape(id, shape);
+    }
+    if (selection_ != nullptr) mask_ = selection_as_mask();
+    if (mask_ != kNoValue) inputs.push_back(mask_);
+    Attributes attributes{{"scale", scale_}};
+    if (zeroes_nan_) attributes.set("zero_masked_rows", int64_t{1});
+    std::ranges::reverse(matched_);
+    editor_.become("FusedAttention", inputs, attributes, matched_);
+  }
+
+ private:
+  // PyTorch follows the softmax with Where(IsNaN(p), 0, p), for rows that are masked throughout.
+  const Node* find_softmax(ValueId weights) {
+    const Node* where = editor_.sole_producer(weights, "Where");
+    if (where == nullptr) return editor_.sole_producer(weights, "Softmax");
+    const Node* is_nan = editor_.sole_producer(where->inputs[0], "IsNaN");
+    const ValueId raw = where->inputs[2];
+    if (is_nan == nullptr || is_nan->inputs[0] != raw || editor_.readers(raw) != 2) return nullptr;
+    if (editor_.scalar(where->inputs[1]) != 0.0F) return nullptr;
+    zeroes_nan_ = true;
+    matched_ = {where, is_nan};
+    return editor_.producer(raw, "Softmax");
+  }
+
+  const Node* find_masked_product(ValueId scores) {
+    const Node* node = editor_.sole_producer(scores);
+    for (const auto& [rest, mask] : either_order(node, "Add")) {
+      if (const Node* product = find_product(rest, node)) {
+        mask_ = mask;
+        return product;
+      }
+    }
+    if (node == nullptr || node->op != "Where") return find_product(scores, nullptr);
+    // So far below any score that its exact value cannot matter.
+    constexpr float kHighestFill = -1e9F;
+    for (const size_t filled : {1, 2}) {
+      if (editor_.scalar(node->inputs[filled]).value_or(0) <= kHighestFill) {
+        selection_ = node;
+        kept_input_ = 3 - filled;
+        return find_product(node->inputs[kept_input_], node);
+      }
+    }
+    return nullptr;
+  }
+
+  const Node* find_product(ValueId scores, const Node* masking) {
+    Matched matched{masking};
+    const Product scaled = as_product(editor_, scores, matched);
+    if (scaled.factors.size() != 1 || editor_.shape(scaled.factors[0]) != scores_) return nullptr;
+    const Node* product = editor_.sole_producer(scaled.factors[0], "MatMul");
+    if (product == nullptr) return nullptr;
+    scale_ = scaled.coefficient;
+    matched_.insert(matched_.end(), matched.begin(), matched.end());
+    matched_.push_back(product);
+    return product;
+  }
+
+  ValueId unscaled(ValueId operand) {
+    Matched matched;
+    const Product scaled = as_product(editor_, operand, matched);
+    if (scaled.factors.size() != 1 || editor_.type(scaled.factors[0]) != editor_.type(operand))
+      return operand;
+    scale_ *= scaled.coefficient;
+    matched_.insert(matched_.end(), matched.begin(), matched.end());
+    return scaled.factors[0];
+  }
+
+  ValueId selection_as_mask() {
+    // Adding such a number leaves nothing of a score, just as choosing it does.
+    constexpr float kSwamps = -1e30F;
+    ValueIds inputs = selection_->inputs;
+    ValueId& fill = inputs[3 - kept_input_];
+    fill = editor_.graph().add_constant(Tensor::scalar(std::min(*editor_.scalar(fill), kSwamps)));
+    inputs[kept_input_] = editor_.graph().add_constant(Tensor::scalar(0.0F));
+    return editor_.add("Where", inputs, {}, {DataType::Float32, editor_.shape(inputs[0])});
+  }
+
+  Editor& editor_;
+  Matched matched_;
+  Shape scores_;
+  float scale_ = 1;
+  ValueId mask_ = kNoValue;
+  const Node* selection_ = nullptr;
+  size_t kept_input_ = 0;
+  bool zeroes_nan_ = false;
+};
+
+}  // namespace
+
+void recognise_attention(Graph& graph) {
+  Editor::apply(graph, [](Editor& editor, Node& node) {
+    if (node.op == "MatMul" && editor.is_float32(node.outputs[0])) AttentionMatch(editor).rewrite(node);
+  });
+}
+
+}  // namespace onnxrun

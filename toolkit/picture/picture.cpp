@@ -1,0 +1,110 @@
+#include "toolkit/picture/picture.h"
+
+#include <algorithm>
+
+#include "core/limits.h"
+#include "toolkit/picture/codecs.h"
+
+namespace onnxrun {
+namespace {
+
+bool is_jpeg(Bytes bytes) { return as_text(bytes).starts_with("\xFF\xD8\xFF"); }
+bool is_png(Bytes bytes) { return as_text(bytes).starts_with("\x89PNG\r\n\x1A\n"); }
+
+// From 1 to 8. As in every viewer, damaged EXIF data means upright.
+int orientation_in(std::string_view tiff) {
+  const auto number = [&](size_t at, size_t size) {
+    size_t value = 0;
+    for (size_t i = 0; i < size && at + size <= tiff.size(); ++i) {
+      value = value << 8 | static_cast<uint8_t>(tiff[at + (tiff.starts_with("II") ? size - 1 - i : i)]);
+    }
+    return value;
+  };
+  constexpr size_t kOrientationTag = 0x0112;
+  constexpr size_t kLongType = 4;
+  const size_t directory = number(4, 4);
+  for (size_t i = 0, count = number(directory, 2); i < count; ++i) {
+    const size_t entry = directory + 2 + 12 * i;
+    if (number(entry, 2) != kOrientationTag) continue;
+    const size_t value = number(entry + 8, number(entry + 2, 2) == kLongType ? 4 : 2);
+    return value >= 1 && value <= 8 ? value : 1;
+  }
+  return 1;
+}
+
+Picture turn_upright(const Picture& stored, int orientation) {
+  if (orientation == 1) return stored;
+  const bool transposed = orientation >= 5;
+  const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
+  const bool from_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const auto [width, height] = stored.size();
+  const Size size = transposed ? Size{height, width} : stored.size();
+  Picture upright(size, stored.channels(), stored.samples.dtype());
+
+  const int64_t pixel = stored.channels() * size_of(stored.samples.dtype());
+  const uint8_t* origin = stored.row(from_bottom ? height - 1 : 0) + (from_right ? width - 1 : 0) * pixel;
+  int64_t across = from_right ? -pixel : pixel;
+  int64_t down = (from_bottom ? -pixel : pixel) * width;
+  if (transposed) std::swap(across, down);
+  constexpr int64_t kStrip = 256;  // the rows that a strip reads stay in cache
+  for (int64_t left = 0; left < size.width; left += kStrip) {
+    for (int64_t y = 0; y < size.height; ++y) {
+      uint8_t* row = upright.row(y);
+      for (int64_t x = left; x < std::min(left + kStrip, size.width); ++x) {
+        const uint8_t* source = origin + y * down + x * across;
+        pixel == 3 ? std::memcpy(row + x * 3, source, 3) : std::memcpy(row + x * pixel, source, pixel);
+      }
+    }
+  }
+  return upright;
+}
+
+// RGB to grey, by the weights of ITU-R 601, or to opaque RGBA.
+Picture with_channels(const Picture& picture, int64_t channels) {
+  if (picture.channels() == channels) return picture;
+  Picture result(picture.size(), channels, picture.samples.dtype());
+  const int64_t pixels = picture.size().width * picture.size().height;
+  SampleTypes::dispatch(picture.samples.dtype(), [&]<class T>() {
+    const T* rgb = picture.row<T>(0);
+    T* target = result.row<T>(0);
+    for (int64_t i = 0; i < pixels; ++i, rgb += 3, target += channels) {
+      if (channels == 1) {
+        *target = (19595U * rgb[0] + 38470U * rgb[1] + 7471U * rgb[2] + 0x8000) >> 16;
+      } else {
+        *std::copy_n(rgb, 3, target) = static_cast<T>(-1);
+      }
+    }
+  });
+  return result;
+}
+
+Tensor allocate_samples(Size size, int64_t channels, DataType depth) {
+  check_picture_size(size);
+  return Tensor::uninitialized(depth, {size.height, size.width, channels});
+}
+
+}  // namespace
+
+Picture::Picture(Size size, int64_t channels, DataType depth)
+    : samples(allocate_samples(size, channels, depth)) {}
+
+void check_picture_size(Size size, int64_t affordable) {
+  if (size.width < 1 || size.height < 1 || size.width > limits::kPixels / size.height) {
+    fail(Fault::Input, "a picture of {}x{} is beyond the limit of {} pixels", size.width, size.height,
+         limits::kPixels);
+  }
+  if (size.width * size.height > affordable) {
+    fail(Fault::Run, "a picture of {}x{} needs more memory than the limit allows", size.width, size.height);
+  }
+}
+
+bool is_picture(Bytes bytes) { return is_jpeg(bytes) || is_png(bytes); }
+
+Picture read_picture(Bytes bytes, int64_t channels, int64_t affordable_pixels) {
+  if (!is_picture(bytes)) fail(Fault::Input, "is neither a JPEG nor a PNG");
+  const DecodedPicture decoded = is_jpeg(bytes) ? decode_jpeg(bytes, affordable_pixels)
+                                                : decode_png(bytes, channels == 4, affordable_pixels);
+  return turn_upright(with_channels(decoded.picture, channels), orientation_in(decoded.exif));
+}
+
+}  // namespace onnxrun
