@@ -39,7 +39,7 @@ endfunction()
 search_only_the_bundle(onnxrun_program BINDIR)
 search_only_the_bundle(onnxrun_library LIBDIR)
 
-install(FILES include/onnxrun.h TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC OPTIONAL)
 install(FILES docs/onnxrun.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES apps/onnxrun/completions/onnxrun.bash RENAME onnxrun

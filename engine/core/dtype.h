@@ -10,15 +10,15 @@
 
 namespace onnxrun {
 
-// An element of a string tensor: a handle to an interned string, so that whatever moves or compares numbers
-// does the same for strings. All-zero bits are the empty string.
+// An element of a string tensor: a handle, so that whatever moves numbers moves strings too. All-zero bits
+// are the empty string.
 class Text {
  public:
   Text() = default;
   explicit Text(std::string_view text);
 
   std::string_view view() const { return string_ != nullptr ? *string_ : std::string_view(); }
-  bool operator==(const Text&) const = default;
+  bool operator==(const Text& other) const { return view() == other.view(); }
 
  private:
   const std::string* string_ = nullptr;

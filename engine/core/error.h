@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "onnxrun.h"
+#include "onnxrun_types.h"
 
 namespace onnxrun {
 
@@ -33,6 +33,12 @@ template <class... Args>
   throw_error(fault, pattern.str, fmt::make_format_args(args...));
 }
 
+// The message says what is wrong. Whoever shows it adds the cure, in the words of its own interface.
+template <class... Args>
+[[noreturn]] void fail(Fault fault, Cure cure, fmt::format_string<Args...> pattern, Args&&... args) {
+  throw Error(fault, format_arguments(pattern.str, fmt::make_format_args(args...)), std::move(cure));
+}
+
 // Blames the model.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> pattern, Args&&... args) {
@@ -53,7 +59,7 @@ decltype(auto) with_context(const Place& place, Work&& work) {
   try {
     return work();
   } catch (const Error& error) {
-    fail(error.fault(), "{}: {}", place(), error.what());
+    fail(error.fault(), error.cure(), "{}: {}", place(), error.what());
   } catch (const std::bad_alloc&) {
     fail(Fault::Run, "{}: out of memory", place());
   } catch (const std::length_error&) {

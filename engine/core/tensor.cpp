@@ -1,17 +1,30 @@
 #include "core/tensor.h"
 
+#include <algorithm>
+
 namespace onnxrun {
 namespace {
 
-struct SequenceStorage final : Storage {
-  Tensors elements;
+// The elements of a sequence, or the keys and values of a map.
+struct Parts final : Storage {
+  explicit Parts(Tensors parts) : tensors(std::move(parts)) {}
+
+  Tensors tensors;
 };
+
+const Tensors& parts_of(const Tensor& tensor, Kind kind) {
+  require(tensor.kind() == kind, "expected a {}, but got {}", kind == Kind::Map ? "map" : "sequence",
+          tensor.type());
+  return static_cast<const Parts&>(*tensor.storage()).tensors;
+}
 
 }  // namespace
 
 std::string describe_tensor(const TensorType& type) {
   if (type.kind == Kind::None) return "none";
   if (type.kind == Kind::Sequence) return format("sequence of {}", type.dtype);
+  if (type.kind == Kind::Map)
+    return format("{} of {}", type.rank() == 1 ? "map" : "sequence of maps", type.dtype);
   return format("{}{}", type.dtype, type.shape);
 }
 
@@ -31,15 +44,20 @@ Tensor Tensor::zeros(DataType dtype, Shape shape) {
 }
 
 Tensor Tensor::sequence(DataType dtype, Tensors elements) {
-  const auto storage = std::make_shared<SequenceStorage>();
-  storage->elements = std::move(elements);
-  return {{dtype, {}, Kind::Sequence}, nullptr, storage};
+  return {{dtype, {}, Kind::Sequence}, nullptr, std::make_shared<Parts>(std::move(elements))};
 }
 
-const Tensors& Tensor::elements() const {
-  if (kind() != Kind::Sequence) fail("expected a sequence, but got {}", type_);
-  return static_cast<const SequenceStorage&>(*storage_).elements;
+Tensor Tensor::map(Tensor keys, Tensor values) {
+  require(
+      keys.rank() == 1 && (values.rank() == 1 || values.rank() == 2) && values.shape().back() == keys.count(),
+      "the keys {} do not match the values {}", keys.type(), values.type());
+  TensorType type{values.dtype(), values.shape(), Kind::Map};
+  return {std::move(type), nullptr, std::make_shared<Parts>(Tensors{std::move(keys), std::move(values)})};
 }
+
+const Tensors& Tensor::elements() const { return parts_of(*this, Kind::Sequence); }
+const Tensor& Tensor::keys() const { return parts_of(*this, Kind::Map)[0]; }
+const Tensor& Tensor::mapped() const { return parts_of(*this, Kind::Map)[1]; }
 
 Tensor Tensor::reshaped(Shape shape) const {
   require(kind() == Kind::Tensor && element_count(shape) == count(), "cannot reshape {} to {}", type_, shape);
@@ -61,7 +79,9 @@ void Tensor::evict() const {
 
 bool Tensor::operator==(const Tensor& other) const {
   if (type_ != other.type_) return false;
-  if (kind() == Kind::Sequence) return elements() == other.elements();
+  if (kind() == Kind::Sequence || kind() == Kind::Map)
+    return parts_of(*this, kind()) == parts_of(other, kind());
+  if (dtype() == DataType::String) return std::ranges::equal(values<Text>(), other.values<Text>());
   return bytes() == 0 || data_ == other.data_ || std::memcmp(data_, other.data_, bytes()) == 0;
 }
 

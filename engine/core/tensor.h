@@ -15,7 +15,7 @@
 namespace onnxrun {
 
 // An ONNX optional is the value that it holds, or else None.
-enum class Kind { Tensor, Sequence, None };
+enum class Kind { Tensor, Sequence, Map, None };
 
 struct TensorType {
   DataType dtype = DataType::Undefined;
@@ -42,7 +42,7 @@ namespace onnxrun {
 class Tensor;
 using Tensors = std::vector<Tensor>;
 
-// A dense row-major array, a sequence of such arrays, or None. Copies share their elements.
+// A dense row-major array, a sequence of such arrays, a map, or None. Copies share their elements.
 class Tensor {
  public:
   Tensor() = default;  // None
@@ -53,6 +53,9 @@ class Tensor {
   static Tensor uninitialized(DataType dtype, Shape shape);
   static Tensor zeros(DataType dtype, Shape shape);
   static Tensor sequence(DataType dtype, Tensors elements);
+  // For K keys, `values` of the shape [K] make one map, and [N, K] a sequence of N maps with those keys. Its
+  // dtype and shape are those of the values.
+  static Tensor map(Tensor keys, Tensor values);
 
   template <class T>
   static Tensor of(Shape shape, const std::vector<T>& values) {
@@ -78,6 +81,8 @@ class Tensor {
   int64_t count() const { return type_.count(); }
   size_t bytes() const { return type_.bytes(); }
   const Tensors& elements() const;  // of a sequence
+  const Tensor& keys() const;       // of a map
+  const Tensor& mapped() const;
 
   template <class T = std::byte>
   const T* data() const {

@@ -15,7 +15,7 @@ using ValueId = int32_t;
 using ValueIds = std::vector<ValueId>;
 inline constexpr ValueId kNoValue = -1;  // an optional input or output that is left out
 
-inline constexpr int kLatestOpset = 27;
+inline constexpr int kLatestOpset = 29;
 
 struct Value {
   std::string name;                // the model's name for it, if it has one

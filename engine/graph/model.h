@@ -24,7 +24,8 @@ struct Port {
   std::optional<std::vector<Dimension>> shape;  // nothing if even the rank is free
   bool is_sequence = false;
   bool is_optional = false;
-  std::optional<Tensor> initializer;  // makes an input one that need not be given
+  DataType key_dtype = DataType::Undefined;  // of a map, or of a sequence of maps; `dtype` is the values'
+  std::optional<Tensor> initializer;         // makes an input one that need not be given
 };
 
 // "float32[batch, 3, ?, 224]"

@@ -7,7 +7,7 @@
 #include "core/log.h"
 #include "core/system/deadline.h"
 #include "core/system/machine.h"
-#include "core/system/threads.h"
+#include "core/system/thread_pool.h"
 #include "kernels/simd/backend.h"
 #include "ops/table.h"
 #include "runtime/engine.h"

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "core/small_float.h"
-#include "core/system/threads.h"
+#include "core/system/thread_pool.h"
 
 namespace onnxrun {
 namespace {

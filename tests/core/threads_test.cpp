@@ -1,5 +1,3 @@
-#include "core/system/threads.h"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/system/thread_pool.h"
 
 namespace onnxrun {
 namespace {

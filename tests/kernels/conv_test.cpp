@@ -7,7 +7,7 @@
 #include <random>
 
 #include "core/system/storage.h"
-#include "core/system/threads.h"
+#include "core/system/thread_pool.h"
 #include "kernels/copy/strided_copy.h"
 #include "support/samples.h"
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-#include "core/system/threads.h"
+#include "core/system/thread_pool.h"
 #include "kernels/elementwise/program.h"
 #include "kernels/reduce/reduce.h"
 #include "support/samples.h"

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <limits>
 
-#include "core/system/threads.h"
+#include "core/system/thread_pool.h"
 #include "support/samples.h"
 
 namespace onnxrun::kernels {

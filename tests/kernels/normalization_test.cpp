@@ -1,7 +1,7 @@
 // The vectorised softmax and normalisations against their float64 versions.
 #include <cmath>
 
-#include "core/system/threads.h"
+#include "core/system/thread_pool.h"
 #include "kernels/reduce/normalize.h"
 #include "kernels/reduce/softmax.h"
 #include "support/samples.h"

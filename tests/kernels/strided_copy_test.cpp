@@ -4,7 +4,7 @@
 #include <cstring>
 #include <random>
 
-#include "core/system/threads.h"
+#include "core/system/thread_pool.h"
 #include "kernels/copy/concatenation.h"
 #include "support/samples.h"
 

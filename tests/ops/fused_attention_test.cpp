@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "core/convert.h"
-#include "core/system/threads.h"
+#include "core/system/thread_pool.h"
 #include "support/nodes.h"
 
 namespace onnxrun::testing {

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "core/log.h"
-#include "core/system/threads.h"
+#include "core/system/thread_pool.h"
 
 namespace onnxrun::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "onnxrun.h"
+#include "onnxrun_types.h"
 
 namespace onnxrun {
 

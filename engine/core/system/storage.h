@@ -9,6 +9,8 @@ namespace onnxrun {
 
 inline constexpr size_t kAlignment = 64;
 
+class Account;
+
 class Storage {
  public:
   Storage() = default;
@@ -22,7 +24,7 @@ class Storage {
 };
 
 // Uninitialised memory at a multiple of kAlignment. Large blocks come straight from the kernel, in huge pages
-// where it has them, and go straight back.
+// where it has them, and go straight back. The calling thread's Account is charged for it.
 class Block final : public Storage {
  public:
   explicit Block(size_t size);
@@ -34,6 +36,7 @@ class Block final : public Storage {
  private:
   std::byte* data_ = nullptr;
   size_t size_;
+  std::shared_ptr<Account> account_;
 };
 
 // "1.5 GiB"

@@ -14,6 +14,7 @@
 
 #include "core/shape.h"
 #include "core/system/deadline.h"
+#include "core/system/thread_pool.h"
 
 namespace onnxrun {
 namespace {

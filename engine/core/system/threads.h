@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 namespace onnxrun {
 
@@ -35,31 +34,5 @@ void parallel_for(int64_t count, Callback<int64_t, int> task);
 // Calls `task(begin, end)` on ranges that cover `count` items, each costing about `cost` elements of simple
 // work. Little work stays on one thread.
 void parallel_ranges(int64_t count, int64_t cost, Callback<int64_t, int64_t> task);
-
-// Workers spin briefly and then sleep, and a loop never waits for a worker that has not taken a task, so a
-// pool stays quick on a machine that is busy with other things. While it serves one caller, others work
-// alone.
-class ThreadPool {
- public:
-  explicit ThreadPool(int threads);
-  ~ThreadPool();
-
-  class Workers;
-
-  // Makes `pool` the calling thread's pool for as long as this lives.
-  class Scope {
-   public:
-    explicit Scope(const ThreadPool& pool);
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
-    ~Scope();
-
-   private:
-    Workers* previous_;
-  };
-
- private:
-  std::unique_ptr<Workers> workers_;
-};
 
 }  // namespace onnxrun
