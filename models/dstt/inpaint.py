@@ -19,7 +19,7 @@ from models.command import UserError, new_parser, run_command
 from models.dstt.clip import Clip
 from models.dstt.engine import LoadedModel, loaded
 from models.dstt.geometry import Region
-from models.dstt.video import FOLDER_FRAME_RATE, Source, check_output, open_source, write_frames
+from models.dstt.video import FOLDER_FRAME_RATE, Source, Timing, check_output, open_source, write_frames
 
 WINDOW_STEP = 5
 REFERENCE_STEP = 10
@@ -103,11 +103,13 @@ class Filler:
         return files
 
 
-def pasted_into_source(source: Source, clip: Clip, filled: Iterator[np.ndarray]) -> Iterator[Image.Image]:
-    for number, (frame, pixels) in enumerate(zip(source.frames(), filled, strict=True)):
-        hole = Image.fromarray(clip.hole(number)).resize(frame.size, Image.Resampling.NEAREST)
-        frame.paste(Image.fromarray(pixels).resize(frame.size, Image.Resampling.BICUBIC), mask=hole)
-        yield frame
+def pasted_into_source(source: Source, clip: Clip, filled: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    for number, (frame, pixels) in enumerate(zip(source.exact_frames(), filled, strict=True)):
+        hole = np.asarray(Image.fromarray(clip.hole(number)).resize(source.size, Image.Resampling.NEAREST))
+        patch = np.asarray(Image.fromarray(pixels).resize(source.size, Image.Resampling.BICUBIC))
+        pasted = frame.copy()
+        pasted[hole] = patch[hole].astype(frame.dtype) * (np.iinfo(frame.dtype).max // 255)
+        yield pasted
 
 
 def inpaint(
@@ -121,7 +123,7 @@ def inpaint(
         windows = list(plan_windows(clip.has_hole, max_references))
         with loaded(model / "encode.onnx", threads) as encode, loaded(model / "fill.onnx", threads) as fill:
             frames = pasted_into_source(source, clip, Filler(clip, encode, fill).filled_frames(windows))
-            write_frames(iter(tqdm(frames, total=clip.length, unit="frame", disable=None)), source, output)
+            write_frames(tqdm(frames, total=clip.length, unit="frame", disable=None), source, output)
 
 
 def main() -> None:
@@ -137,7 +139,7 @@ def main() -> None:
         help="use only the N nearest reference frames, which bounds memory (default: every tenth frame)",
     )
     parser.add_argument(
-        "--fps", type=Fraction, help=f"default: the video's frame rate, or {FOLDER_FRAME_RATE} for a folder"
+        "--fps", type=Fraction, help=f"default: the video's own times, or {FOLDER_FRAME_RATE} for a folder"
     )
     parser.add_argument("--threads", type=int, metavar="N", help="default: all cores")
     args = parser.parse_args()
@@ -146,7 +148,8 @@ def main() -> None:
     if any(value is not None and value <= 0 for value in (args.fps, args.threads)):
         parser.error("--fps and --threads must be positive")
     source = open_source(args.video)
-    source.frame_rate = args.fps or source.frame_rate
+    if args.fps:
+        source.timing = Timing.steady(args.fps, source.length, source.timing.delay)
     inpaint(args.model, source, args.masks, args.output, args.max_references, args.threads)
 
 
