@@ -47,8 +47,8 @@ def check(case: Case, args: argparse.Namespace) -> bool:
     try:
         trials = trials_of(case, args.folder)
     except NotExportable as reason:
-        print_row(case.model, case.source, f"not exported: {reason}")
-        return True
+        print_row(case.model, case.source, f"NOT RUN, as it was not exported: {reason}")
+        return False
     all_agree = True
     for size, trial in trials.items():
         if args.prepare:
