@@ -60,9 +60,12 @@ def test_only_the_known_failures_fail(level):
 
 
 @pytest.mark.parametrize("level", ["off", "direct", "full"])
-@pytest.mark.parametrize(("folder", "count"), [("founding", 32), ("reported", 44)])
-def test_own_cases(folder, count, level):
-    result = program.run("test", program.ROOT / "tests" / "cases" / folder, "--optimize", level)
+@pytest.mark.parametrize("folder", ["founding", "reported", "exports"])
+def test_own_cases(folder, level):
+    cases = program.ROOT / "tests" / "cases" / folder
+    count = len(list(cases.glob("*/model.onnx")))
+    assert count > 0
+    result = program.run("test", cases, "--optimize", level)
     assert result.stdout.splitlines()[-1] == f"{count} passed, 0 failed"
 
 

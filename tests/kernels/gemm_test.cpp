@@ -58,6 +58,11 @@ void check_product(const Size& size, bool transposed, bool parallel) {
     gemm(rows, a.data(), a_stride, pack_matrix(view, memory.data()), output);
   }
   EXPECT_TRUE(all_close(c, expected, 5e-5));
+
+  std::ranges::copy(random_floats(rows * c_stride, 4), c.begin());
+  parallel_gemm(rows, a.data(), a_stride, {b.data(), depth, columns, b_stride, transposed}, output,
+                memory.data());
+  EXPECT_TRUE(all_close(c, expected, 5e-5)) << "with B as it lies";
 }
 
 TEST(Gemm, EveryTileShape) {
@@ -74,8 +79,15 @@ TEST(Gemm, ManyBlocksAndThreads) {
   const ThreadPool pool(3);
   const ThreadPool::Scope scope(pool);
   for_each_instruction_set([] {
-    for (const Size& size :
-         {Size{5, 0, 9}, {3, 7, 0}, {1, 1100, 333}, {31, 1030, 290}, {611, 37, 53}, {301, 20, 410}}) {
+    for (const Size& size : {Size{5, 0, 9},
+                             {3, 7, 0},
+                             {1, 1100, 333},
+                             {2, 1030, 200},
+                             {3, 70, 1301},
+                             {8, 517, 131},
+                             {31, 1030, 290},
+                             {611, 37, 53},
+                             {301, 20, 410}}) {
       check_product(size, false, true);
       check_product(size, true, true);
       check_product(size, true, false);

@@ -1,4 +1,5 @@
 // FusedAttention against the nodes that it stands for, in float64.
+#include <array>
 #include <cmath>
 
 #include "core/convert.h"
@@ -72,6 +73,59 @@ TEST(FusedAttention, MaskedRowsAreNanUnlessZerosAreAskedFor) {
   EXPECT_TRUE(tensors_close(node.run(), Tensor::of<float>({2, 1}, {NAN, 5})));
   node.attributes.set("zero_masked_rows", int64_t{1});
   EXPECT_TRUE(tensors_close(node.run(), Tensor::of<float>({2, 1}, {0, 5})));
+}
+
+TEST(FusedAttention, SelectsAndGuardsAsTheGraphDoesOnOddValues) {
+  for (uint32_t seed = 0; seed < 150; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t queries = dice.among({1, 3, 11});
+    const int64_t keys = dice.among({2, 21, 530});
+    const Tensors operands{dice.floats({3, queries, 4}), dice.floats({1, 4, keys}),
+                           dice.floats({1, keys, 5})};
+    Tensor odd = operands[dice(0, 2)];
+    odd.mutable_data<float>()[dice(0, odd.count() - 1)] =
+        std::array{NAN, INFINITY, -INFINITY, 1e30F}[seed % 4];
+    const Tensor mask = TestNode{
+        "Less",
+        {dice.floats({dice.among<int64_t>({1, queries}), dice.among<int64_t>({1, keys})}),
+         Tensor::scalar(
+             0.0F)}}.run();
+    const Tensor fill = Tensor::scalar(std::array{-INFINITY, -1e9F, -2.0F}[seed % 3]);
+    const int64_t fill_where_true = dice(0, 1);
+    const int64_t guards = dice(0, 1);
+
+    const Tensor scores = TestNode{"MatMul", {operands[0], operands[1]}}.run();
+    const Tensor masked =
+        TestNode{"Where", fill_where_true != 0 ? Tensors{mask, fill, scores} : Tensors{mask, scores, fill}}
+            .run();
+    Tensor weights = TestNode{"Softmax", {masked}}.run();
+    if (guards != 0)
+      weights = TestNode{"Where", {TestNode{"IsNaN", {weights}}.run(), Tensor::scalar(0.0F), weights}}.run();
+    const Tensor expected = TestNode{"MatMul", {weights, operands[2]}}.run();
+
+    const TestNode node{
+        "FusedAttention",
+        {operands[0], operands[1], operands[2], mask},
+        {{"fill", *fill.data<float>()}, {"fill_where_true", fill_where_true}, {"zero_nan_rows", guards}}};
+    for_each_instruction_set([&] { EXPECT_TRUE(tensors_close(node.run(), expected)); });
+  }
+}
+
+TEST(FusedAttention, OverflowsOnlyWhereTheGraphDoes) {
+  const auto floats = [](const Shape& shape, const std::vector<float>& values) {
+    return Tensor::of(shape, values);
+  };
+  const TestNode large_values{"FusedAttention",
+                              {floats({1, 1}, {0}), floats({1, 2}, {1, 1}), floats({2, 1}, {3e38F, 3e38F})}};
+  EXPECT_TRUE(tensors_close(large_values.run(), floats({1, 1}, {3e38F})));
+
+  TestNode large_scores{"FusedAttention",
+                        {floats({1, 1}, {2e19F}), floats({1, 2}, {2e19F, 1}), floats({2, 1}, {3, 5})},
+                        {{"scale", 0.125F}}};
+  EXPECT_TRUE(tensors_close(large_scores.run(), floats({1, 1}, {NAN})));
+  large_scores.attributes.set("scales_first", int64_t{1});
+  EXPECT_TRUE(tensors_close(large_scores.run(), floats({1, 1}, {3})));
 }
 
 TEST(FusedAttention, CopesWithNoKeysAndWithNoDepth) {

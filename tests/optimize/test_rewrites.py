@@ -184,7 +184,7 @@ CASES = {
     "twice the reciprocal": (tokens(lambda g, x: g.Mul(x, g.Div(2, g.rms(x)))), "!RMSNormalization"),
     "the rms of another value": (tokens(lambda g, x: g.Div(x, g.rms(g.input(TOKENS)))), "!RMSNormalization"),
     "masked fill": (tokens(lambda g, x: g.masked_attention(x, -1e9)), "!Softmax"),
-    "a fill that scores can reach": (tokens(lambda g, x: g.masked_attention(x, -100)), "!FusedAttention"),
+    "a fill that scores can reach": (tokens(lambda g, x: g.masked_attention(x, -100)), "!Softmax"),
     "attention": (tokens(lambda g, x: g.attention(x)), "ParallelLinear FusedAttention"),
     "attention whose weights are an output": (
         tokens(lambda g, x: [g.attention(x), g.weights]),

@@ -1,6 +1,7 @@
 // Keys are taken a chunk at a time, packed once, and met by a block of queries at a time. Each query keeps
 // its highest score and its sum so far, and its output is scaled down whenever a later chunk beats that
-// score.
+// score. That order of work can lose or make a NaN or an infinity, so a row that ends with one is done again
+// as the formula has it.
 #include "kernels/attention/attention.h"
 
 #include <algorithm>
@@ -31,6 +32,24 @@ void add_mask(float* scores, int64_t keys, const float* mask, bool each) {
   });
 }
 
+void select_scores(float* scores, int64_t keys, const uint8_t* mask, bool each,
+                   Attention::Selection selection) {
+  const FloatTag d;
+  const hn::RebindToSigned<FloatTag> words;
+  const hn::Rebind<uint8_t, FloatTag> bytes;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  int64_t i = 0;
+  for (; each && i + lanes <= keys; i += lanes) {
+    const auto is_false =
+        hn::RebindMask(d, hn::Eq(hn::PromoteTo(words, hn::LoadU(bytes, mask + i)), hn::Zero(words)));
+    const auto hides = selection.hidden ? hn::Not(is_false) : is_false;
+    hn::StoreU(hn::IfThenElse(hides, hn::Set(d, selection.fill), hn::LoadU(d, scores + i)), d, scores + i);
+  }
+  for (; i < keys; ++i) {
+    if ((mask[each ? i : 0] != 0) == selection.hidden) scores[i] = selection.fill;
+  }
+}
+
 // Turns rows of scores, padded to whole vectors, into weights relative to each row's highest score so far.
 // The outputs of earlier chunks, unless null, are made relative to that too.
 void weigh(float* scores, int64_t rows, int64_t keys, int64_t stride, float* highest, float* sums,
@@ -57,39 +76,16 @@ void weigh(float* scores, int64_t rows, int64_t keys, int64_t stride, float* hig
   }
 }
 
-void divide_rows(float* outputs, int64_t rows, int64_t size, int64_t stride, const float* sums,
-                 bool zero_masked) {
-  for (int64_t row = 0; row < rows; ++row, outputs += stride) {
-    if (zero_masked && sums[row] == 0) {
-      std::fill_n(outputs, size, 0.0F);
-    } else {
-      scale_row(outputs, size, 1 / sums[row]);
-    }
-  }
-}
-
-// One row of a product, straight from the unpacked matrix.
-void multiply_row(const float* a, const MatrixView& b, float scale, bool add, float* c) {
+// Says whether the row is finite afterwards.
+bool divide_row(float* row, int64_t size, float divisor) {
   const FloatTag d;
-  const float* data = b.data;
-  const int64_t stride = b.stride;
-  if (b.transposed) {
-    for (int64_t column = 0; column < b.columns; ++column) {
-      FloatVector sum = hn::Zero(d);
-      for_each_vector(b.depth, [&](int64_t k, auto part) HWY_ATTR {
-        sum = hn::MulAdd(part.load(a + k), part.load(data + column * stride + k), sum);
-      });
-      c[column] = scale * hn::ReduceSum(d, sum) + (add ? c[column] : 0);
-    }
-    return;
-  }
-  if (!add) std::fill_n(c, b.columns, 0.0F);
-  for (int64_t k = 0; k < b.depth; ++k) {
-    const FloatVector weight = hn::Set(d, scale * a[k]);
-    for_each_vector(b.columns, [&](int64_t i, auto part) HWY_ATTR {
-      part.store(hn::MulAdd(part.load(data + k * stride + i), weight, part.load(c + i)), c + i);
-    });
-  }
+  FloatVector zeros = hn::Zero(d);
+  for_each_vector(size, [&](int64_t i, auto part) HWY_ATTR {
+    const FloatVector value = hn::Mul(part.load(row + i), hn::Set(d, 1 / divisor));
+    part.store(value, row + i);
+    zeros = hn::MulAdd(value, hn::Zero(d), zeros);
+  });
+  return hn::AllFalse(d, hn::IsNaN(zeros));
 }
 
 }  // namespace
@@ -102,23 +98,37 @@ namespace {
 
 HWY_EXPORT(add_mask);
 HWY_EXPORT(weigh);
-HWY_EXPORT(divide_rows);
-HWY_EXPORT(multiply_row);
+HWY_EXPORT(select_scores);
+HWY_EXPORT(divide_row);
 
 constexpr int64_t kBlockRows = 48;
-constexpr int64_t kLeastRowsToPack = 3;
+constexpr int64_t kPlainKeys = 64;  // that are packed at a time for a row that is done again
+
+// With one query, heads that share their keys and values become the queries of one head.
+Attention with_heads_as_queries(Attention problem) {
+  const size_t rows = problem.heads.size();
+  for (size_t axis = rows; problem.queries == 1 && axis-- > 0;) {
+    if (problem.k_strides[axis] != 0 || problem.v_strides[axis] != 0) continue;
+    std::swap(problem.queries, problem.heads[axis]);
+    for (Ints* strides : {&problem.q_strides, &problem.mask_strides, &problem.output_strides})
+      std::swap((*strides)[axis], (*strides)[rows]);
+  }
+  return problem;
+}
 
 // How the work is cut up, and the floats that each part of a worker's scratch takes.
 struct Layout {
+  bool packs;
   int64_t chunk;
   int64_t task_rows;
   int64_t score_stride;
   int64_t k_floats;
   int64_t v_floats;
   int64_t row_floats;
+  int64_t score_floats;
   int64_t floats;
 
-  explicit Layout(const Attention& problem) {
+  explicit Layout(const Attention& problem) : packs(problem.queries > kFewRows) {
     constexpr int64_t kChunkUnit = 64;
     constexpr int64_t kLargestChunk = 512;
     constexpr int64_t kTasksPerThread = 4;
@@ -133,14 +143,18 @@ struct Layout {
     const int64_t heads = element_count(problem.heads);
     const int64_t threads = thread_count();
     const int64_t parts = heads >= kTasksPerThread * threads ? 1 : threads / std::gcd(heads, threads);
-    task_rows = round_up(ceil_div(problem.queries, parts), kBlockRows / 2);
+    task_rows = round_up(ceil_div(problem.queries, parts), packs ? kBlockRows / 2 : 1);
 
     score_stride =
         round_up(chunk, kMostLanes) | kMostLanes;  // an odd number of cache lines spreads over the sets
-    k_floats = packed_floats(problem.depth, chunk);
-    v_floats = packed_floats(chunk, problem.value_depth);
+    k_floats = packs ? packed_floats(problem.depth, chunk) : 0;
+    v_floats = packs ? packed_floats(chunk, problem.value_depth) : 0;
     row_floats = round_up(task_rows, kMostLanes);
-    floats = k_floats + v_floats + 2 * row_floats + kBlockRows * score_stride;
+    // A row that is done again needs all its scores, its query and some keys.
+    score_floats = std::max(std::min(task_rows, kBlockRows) * score_stride,
+                            round_up(keys, kMostLanes) + round_up(problem.depth, kMostLanes) +
+                                packed_floats(problem.depth, kPlainKeys));
+    floats = k_floats + v_floats + 2 * row_floats + score_floats;
   }
 };
 
@@ -173,11 +187,8 @@ class Operand {
   }
 
   void multiply(int64_t rows, const float* a, int64_t a_stride, const GemmOutput& c) const {
-    if (packed_.data != nullptr) return gemm(rows, a, a_stride, packed_, c);
-    for (int64_t row = 0; row < rows; ++row) {
-      HWY_DYNAMIC_DISPATCH(multiply_row)(a + row * a_stride, view_, c.scale, c.addend != nullptr,
-                                         c.data + row * c.stride);
-    }
+    packed_.data != nullptr ? gemm(rows, a, a_stride, packed_, c)
+                            : unpacked_gemm(rows, a, a_stride, view_, c);
   }
 
  private:
@@ -189,13 +200,55 @@ struct Head {
   Strided<const float> q;
   Strided<const float> k;
   Strided<const float> v;
-  Strided<const float> mask;
+  Strided<const float> bias;
+  Strided<const uint8_t> choices;
   Strided<float> output;
 };
 
+void mask_scores(const Attention& problem, const Head& head, int64_t query, Range keys, float* scores) {
+  const bool each = head.bias.column_stride != 0;
+  if (head.bias.data != nullptr) {
+    HWY_DYNAMIC_DISPATCH(add_mask)(scores, keys.size(), head.bias.at(query, keys.begin), each);
+  } else if (problem.selection) {
+    HWY_DYNAMIC_DISPATCH(select_scores)(scores, keys.size(), head.choices.at(query, keys.begin), each,
+                                        *problem.selection);
+  }
+}
+
+bool is_zeroed(const Attention& problem, float sum) {
+  return sum == 0 ? problem.zero_masked_rows || problem.zero_nan_rows
+                  : std::isnan(sum) && problem.zero_nan_rows;
+}
+
+void attend_row_plainly(const Attention& problem, const Head& head, int64_t query, float* scores) {
+  check_deadline();
+  const Range keys{0, problem.keys};
+  const int64_t padded = round_up(problem.keys, kMostLanes);
+  float* const q = scores + padded;
+  for (int64_t i = 0; i < problem.depth; ++i)
+    q[i] = head.q.at(query)[i] * (problem.scales_first ? problem.scale : 1);
+  // A packed product adds its terms in order, as MatMul does, which decides what an overflow comes to.
+  for (int64_t key = 0; key < problem.keys; key += kPlainKeys) {
+    const Operand k(head.k, {0, problem.depth}, {key, std::min(key + kPlainKeys, problem.keys)},
+                    q + round_up(problem.depth, kMostLanes));
+    k.multiply(1, q, 0, {.data = scores + key, .scale = problem.scales_first ? 1 : problem.scale});
+  }
+  mask_scores(problem, head, query, keys, scores);
+  float highest = 0;
+  float sum = 0;
+  HWY_DYNAMIC_DISPATCH(weigh)(scores, 1, problem.keys, padded, &highest, &sum, nullptr, 0, 0);
+  if (is_zeroed(problem, sum)) {
+    std::fill_n(scores, problem.keys, 0.0F);
+  } else {
+    HWY_DYNAMIC_DISPATCH(divide_row)(scores, problem.keys, sum);
+  }
+  Operand(head.v, keys, {0, problem.value_depth}, nullptr)
+      .multiply(1, scores, 0, {.data = head.output.at(query)});
+}
+
 void attend_rows(const Attention& problem, const Layout& layout, const Head& head, Range queries,
                  float* scratch) {
-  const bool packs = problem.queries >= kLeastRowsToPack;
+  const bool packs = layout.packs;
   float* highest = scratch + layout.k_floats + layout.v_floats;
   float* sums = highest + layout.row_floats;
   float* scores = sums + layout.row_floats;
@@ -214,16 +267,19 @@ void attend_rows(const Attention& problem, const Layout& layout, const Head& hea
       float* earlier = key > 0 ? output : nullptr;
       k.multiply(rows, head.q.at(query), head.q.row_stride,
                  {.data = scores, .stride = stride, .scale = problem.scale});
-      for (int64_t row = 0; head.mask.data != nullptr && row < rows; ++row) {
-        HWY_DYNAMIC_DISPATCH(add_mask)(scores + row * stride, keys.size(), head.mask.at(query + row, key),
-                                       head.mask.column_stride != 0);
-      }
+      for (int64_t row = 0; row < rows; ++row)
+        mask_scores(problem, head, query + row, keys, scores + row * stride);
       HWY_DYNAMIC_DISPATCH(weigh)(scores, rows, keys.size(), stride, highest + own, sums + own, earlier,
                                   problem.value_depth, output_stride);
       v.multiply(rows, scores, stride, {.data = output, .stride = output_stride, .addend = earlier});
       if (keys.end < problem.keys) continue;
-      HWY_DYNAMIC_DISPATCH(divide_rows)(output, rows, problem.value_depth, output_stride, sums + own,
-                                        problem.zero_masked_rows);
+      for (int64_t row = 0; row < rows; ++row) {
+        const float sum = sums[own + row];
+        if (!HWY_DYNAMIC_DISPATCH(divide_row)(output + row * output_stride, problem.value_depth,
+                                              sum == 0 && is_zeroed(problem, sum) ? 1 : sum)) {
+          attend_row_plainly(problem, head, query + row, scores);
+        }
+      }
     }
   }
 }
@@ -231,11 +287,14 @@ void attend_rows(const Attention& problem, const Layout& layout, const Head& hea
 }  // namespace
 
 size_t scratch_bytes(const Attention& problem) {
-  return Layout(problem).floats * sizeof(float) * thread_count();
+  return Layout(with_heads_as_queries(problem)).floats * sizeof(float) * thread_count();
 }
 
-void attend(const Attention& problem, const float* q, const float* k, const float* v, const float* mask,
+void attend(const Attention& given, const float* q, const float* k, const float* v, const void* mask,
             float* output, std::byte* scratch) {
+  const Attention problem = with_heads_as_queries(given);
+  const auto* bias = static_cast<const float*>(problem.selection ? nullptr : mask);
+  const auto* choices = static_cast<const uint8_t*>(problem.selection ? mask : nullptr);
   const Shape& heads = problem.heads;
   if (problem.keys == 0) {
     std::fill_n(output, element_count(heads) * problem.queries * problem.value_depth, 0.0F);
@@ -246,11 +305,10 @@ void attend(const Attention& problem, const float* q, const float* k, const floa
   parallel_for(element_count(heads) * parts, [&](int64_t task, int worker) {
     const int64_t index = task / parts;
     const int64_t first = task % parts * layout.task_rows;
-    const Head head{{q, problem.q_strides, heads, index},
-                    {k, problem.k_strides, heads, index},
-                    {v, problem.v_strides, heads, index},
-                    {mask, problem.mask_strides, heads, index},
-                    {output, problem.output_strides, heads, index}};
+    const Head head{
+        {q, problem.q_strides, heads, index},          {k, problem.k_strides, heads, index},
+        {v, problem.v_strides, heads, index},          {bias, problem.mask_strides, heads, index},
+        {choices, problem.mask_strides, heads, index}, {output, problem.output_strides, heads, index}};
     attend_rows(problem, layout, head, {first, std::min(problem.queries, first + layout.task_rows)},
                 reinterpret_cast<float*>(scratch) + worker * layout.floats);
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "core/shape.h"
 
@@ -23,13 +24,23 @@ struct Attention {
   Ints mask_strides;
   Ints output_strides;
   float scale = 1;
-  bool zero_masked_rows = false;  // a row whose scores are all -infinity gives zeros rather than NaN
+  bool zero_masked_rows = false;  // a row whose scores are all -infinity gets weights of 0 rather than NaN
+  bool zero_nan_rows = false;     // and so does any other row whose weights are NaN
+  bool scales_first = false;      // the model scales before the product, which matters if that would overflow
+
+  // With this the mask holds bools, and a score is replaced by `fill` where its bool is `hidden`.
+  struct Selection {
+    float fill;
+    bool hidden;
+  };
+  std::optional<Selection> selection;
 };
 
 size_t scratch_bytes(const Attention& problem);
 
-// `mask` may be null.
-void attend(const Attention& problem, const float* q, const float* k, const float* v, const float* mask,
+// `mask` may be null. Heads that share their keys and values, by strides of 0, meet them in one pass if there
+// is one query.
+void attend(const Attention& given, const float* q, const float* k, const float* v, const void* mask,
             float* output, std::byte* scratch);
 
 }  // namespace onnxrun::kernels

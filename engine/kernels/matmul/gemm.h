@@ -60,6 +60,15 @@ PackedMatrix parallel_pack_matrix(const MatrixView& b, float* memory);
 void parallel_gemm(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b,
                    const GemmOutput& c);
 
+// Up to this many rows, B is better read where it lies than packed for one product. It must be aligned.
+inline constexpr int64_t kFewRows = 8;
+void unpacked_gemm(int64_t rows, const float* a, int64_t a_stride, const MatrixView& b, const GemmOutput& c);
+
+// Packs B into `scratch` if there are more rows than that.
+int64_t gemm_scratch_floats(int64_t rows, int64_t depth, int64_t columns);
+void parallel_gemm(int64_t rows, const float* a, int64_t a_stride, const MatrixView& b, const GemmOutput& c,
+                   float* scratch);
+
 // Several products of the same A, in one parallel loop.
 void parallel_gemm(int64_t rows, const float* a, int64_t a_stride, std::span<const PackedMatrix> b,
                    std::span<const GemmOutput> c);

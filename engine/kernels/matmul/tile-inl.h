@@ -18,6 +18,7 @@
 #include "core/system/machine.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/simd/epilogue-inl.h"
+#include "kernels/simd/unroll-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE::tile {
@@ -83,16 +84,6 @@ HWY_INLINE void add_term(const float* a, int64_t a_stride, const float* b, Vecto
     const Vector value = hn::Set(d, a[r * a_stride]);
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) sums[r][v] = Arithmetic::multiply_add(value, factors[v], sums[r][v]);
-  }
-}
-
-// Calls `visit(row, vector)` in straight-line code, which keeps the sums in registers.
-template <int kRows, int kVectors, class Visit>
-HWY_INLINE void for_each_sum(const Visit& visit) {
-#pragma GCC unroll 6
-  for (int r = 0; r < kRows; ++r) {
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) visit(r, v);
   }
 }
 

@@ -1,9 +1,12 @@
 // FusedAttention(Q, K, V, mask) is Softmax(scale * Q K + mask) V, with K as [..., depth, keys]. Each operand
 // is its input transposed by q_perm, k_perm or v_perm, and the result is the output transposed by out_perm.
+// A mask of bools is not added: scores become `fill` where it is false, or with `fill_where_true` where it is
+// true.
 #include "kernels/attention/attention.h"
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "ops/expansion.h"
 
@@ -68,8 +71,12 @@ Divider divider_of(const std::vector<Operand>& operands, const Shape& mask, cons
 void fused_attention(OpContext& op) {
   const float scale = op.attribute("scale", 1.0F);
   const bool zero_masked_rows = op.flag("zero_masked_rows");
+  const bool zero_nan_rows = op.flag("zero_nan_rows");
+  const bool scales_first = op.flag("scales_first");
+  const kernels::Attention::Selection selection{op.attribute("fill", -INFINITY), op.flag("fill_where_true")};
+  const bool selects = op.has_input(kMask) && op.dtype(kMask) == DataType::Bool;
   const int64_t rank = op.rank(kQ);
-  if (op.common_dtype() != DataType::Float32) refuse_type(op.dtype(kQ));
+  if (op.common_dtype(kQ, selects ? kMask : kMask + 1) != DataType::Float32) refuse_type(op.dtype(kQ));
   require(rank >= 2 && op.rank(kK) == rank && op.rank(kV) == rank,
           "Q, K and V must have one rank of at least 2, but are {}, {} and {}", op.shape(kQ), op.shape(kK),
           op.shape(kV));
@@ -114,12 +121,15 @@ void fused_attention(OpContext& op) {
                                    .mask_strides = mask_strides,
                                    .output_strides = Operand(stored, output_order).strides,
                                    .scale = scale,
-                                   .zero_masked_rows = zero_masked_rows};
+                                   .zero_masked_rows = zero_masked_rows,
+                                   .zero_nan_rows = zero_nan_rows,
+                                   .scales_first = scales_first,
+                                   .selection = selects ? std::optional(selection) : std::nullopt};
   op.flops(2.0 * element_count(heads) * problem.queries * problem.keys *
            (problem.depth + problem.value_depth));
   op.scratch(kernels::scratch_bytes(problem));
   op.run("attention", [=](const Buffers& io) {
-    kernels::attend(problem, io.in<float>(kQ), io.in<float>(kK), io.in<float>(kV), io.in<float>(kMask),
+    kernels::attend(problem, io.in<float>(kQ), io.in<float>(kK), io.in<float>(kV), io.in(kMask),
                     io.out<float>(), io.scratch);
   });
 }

@@ -101,7 +101,7 @@ class FloatProduct {
       weights_ = pack_weights(op, 1, product_.depth, product_.columns, product_.b_transposed);
       return;
     }
-    packed_floats_ = kernels::packed_floats(product_.depth, product_.columns);
+    packed_floats_ = kernels::gemm_scratch_floats(product_.rows, product_.depth, product_.columns);
     workers_ = count % thread_count() == 0 || count >= 4 * thread_count() ? thread_count() : 0;
   }
 
@@ -122,11 +122,11 @@ class FloatProduct {
   void multiply(int64_t index, const float* a, const float* b, kernels::GemmOutput c, std::byte* scratch,
                 int worker) const {
     const Product& p = product_;
-    const kernels::PackedMatrix packed = kernels::parallel_pack_matrix(
-        {b + p.b_offset(index), p.depth, p.columns, p.b_transposed ? p.depth : p.columns, p.b_transposed},
-        reinterpret_cast<float*>(scratch) + worker * packed_floats_);
+    const kernels::MatrixView right{b + p.b_offset(index), p.depth, p.columns,
+                                    p.b_transposed ? p.depth : p.columns, p.b_transposed};
     c.data += index * p.rows * p.columns;
-    kernels::parallel_gemm(p.rows, a + p.a_offset(index), p.depth, packed, c);
+    kernels::parallel_gemm(p.rows, a + p.a_offset(index), p.depth, right, c,
+                           reinterpret_cast<float*>(scratch) + worker * packed_floats_);
   }
 
   Product product_;

@@ -1,5 +1,5 @@
 // Softmax(scale * Q Kt + mask) V becomes FusedAttention, which never stores the scores. The scale may sit on
-// Q, on K or on their product, and the mask may be added, or written with Where over a huge negative number.
+// Q, on K or on their product, and the mask may be added, or written with Where over a constant.
 #include <algorithm>
 #include <cmath>
 
@@ -37,12 +37,10 @@ class AttentionMatch {
       shape.insert(shape.begin(), rank - shape.size(), 1);
       id = editor_.reshape(id, shape);
     }
-    if (selection_ != nullptr) mask_ = selection_as_mask();
     if (mask_ != kNoValue) inputs.push_back(mask_);
-    Attributes attributes{{"scale", scale_}};
-    if (zeroes_nan_) attributes.set("zero_masked_rows", int64_t{1});
+    attributes_.set("scale", scale_);
     std::ranges::reverse(matched_);
-    editor_.become("FusedAttention", inputs, attributes, matched_);
+    editor_.become("FusedAttention", inputs, attributes_, matched_);
   }
 
  private:
@@ -54,7 +52,7 @@ class AttentionMatch {
     const ValueId raw = where->inputs[2];
     if (is_nan == nullptr || is_nan->inputs[0] != raw || editor_.readers(raw) != 2) return nullptr;
     if (editor_.scalar(where->inputs[1]) != 0.0F) return nullptr;
-    zeroes_nan_ = true;
+    attributes_.set("zero_nan_rows", int64_t{1});
     matched_ = {where, is_nan};
     return editor_.producer(raw, "Softmax");
   }
@@ -68,13 +66,12 @@ class AttentionMatch {
       }
     }
     if (node == nullptr || node->op != "Where") return find_product(scores, nullptr);
-    // So far below any score that its exact value cannot matter.
-    constexpr float kHighestFill = -1e9F;
     for (const size_t filled : {1, 2}) {
-      if (editor_.scalar(node->inputs[filled]).value_or(0) <= kHighestFill) {
-        selection_ = node;
-        kept_input_ = 3 - filled;
-        return find_product(node->inputs[kept_input_], node);
+      if (const std::optional<float> fill = editor_.scalar(node->inputs[filled])) {
+        mask_ = node->inputs[0];
+        attributes_.set("fill", *fill);
+        attributes_.set("fill_where_true", int64_t{filled == 1});
+        return find_product(node->inputs[3 - filled], node);
       }
     }
     return nullptr;
@@ -98,18 +95,9 @@ class AttentionMatch {
     if (scaled.factors.size() != 1 || editor_.type(scaled.factors[0]) != editor_.type(operand))
       return operand;
     scale_ *= scaled.coefficient;
+    if (scaled.coefficient != 1) attributes_.set("scales_first", int64_t{1});
     matched_.insert(matched_.end(), matched.begin(), matched.end());
     return scaled.factors[0];
-  }
-
-  ValueId selection_as_mask() {
-    // Adding such a number leaves nothing of a score, just as choosing it does.
-    constexpr float kSwamps = -1e30F;
-    ValueIds inputs = selection_->inputs;
-    ValueId& fill = inputs[3 - kept_input_];
-    fill = editor_.graph().add_constant(Tensor::scalar(std::min(*editor_.scalar(fill), kSwamps)));
-    inputs[kept_input_] = editor_.graph().add_constant(Tensor::scalar(0.0F));
-    return editor_.add("Where", inputs, {}, {DataType::Float32, editor_.shape(inputs[0])});
   }
 
   Editor& editor_;
@@ -117,9 +105,7 @@ class AttentionMatch {
   Shape scores_;
   float scale_ = 1;
   ValueId mask_ = kNoValue;
-  const Node* selection_ = nullptr;
-  size_t kept_input_ = 0;
-  bool zeroes_nan_ = false;
+  Attributes attributes_;
 };
 
 }  // namespace
