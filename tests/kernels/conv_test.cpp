@@ -1,13 +1,13 @@
 // Each algorithm against the plain loop in double, on seeded random geometries.
-#include "kernels/conv/conv.h"
-
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <random>
 
 #include "core/system/storage.h"
 #include "core/system/thread_pool.h"
+#include "kernels/conv/algorithms.h"
 #include "kernels/copy/strided_copy.h"
 #include "support/samples.h"
 
@@ -100,8 +100,10 @@ Floats max_pool(const Convolution& conv, const Floats& pixels) {
   Ints at(4);
   do {
     const float* corner = &pixels[((at[0] * height + 2 * at[1]) * width + 2 * at[2]) * channels + at[3]];
-    pooled.push_back(
-        std::max({corner[0], corner[channels], corner[width * channels], corner[(width + 1) * channels]}));
+    const std::array four{corner[0], corner[channels], corner[width * channels],
+                          corner[(width + 1) * channels]};
+    const bool has_nan = std::ranges::any_of(four, [](float value) { return std::isnan(value); });
+    pooled.push_back(has_nan ? kNaN : std::ranges::max(four));
   } while (next_index(at, shape));
   return pooled;
 }
@@ -275,6 +277,90 @@ TEST_F(Conv, WinogradOnAWideLayerOfSeveralBlocks) {
   run(plan_gemm_conv(conv), {.input = input.data(), .weights = packed.data(), .output = expected.data()});
   run(plan_winograd_conv(conv), {.input = input.data(), .weights = packed.data(), .output = output.data()});
   EXPECT_TRUE(all_close(output, expected, 1e-4));
+}
+
+struct Outcome {
+  std::string kernel;
+  Floats output;
+};
+
+// The residual is in the output's own memory.
+Outcome run_chosen(const Convolution& conv, bool winograd, const Floats& input, const Floats& weights,
+                   Floats residual = {}) {
+  const bool adds = !residual.empty();
+  const ConvMethod method = choose_conv_method(conv, {.has_residual = adds, .winograd = winograd});
+  const PackedFilters filters = method.pack(weights.data());
+  const ConvPlan plan = method.plan(filters);
+  Floats output = std::move(residual);
+  output.resize(element_count(conv.window.windows_shape()) * conv.outputs / (conv.max_pool ? 4 : 1), kNaN);
+  run(plan, {input.data(), filters.data(), nullptr, adds ? output.data() : nullptr, output.data()});
+  return {plan.name, output};
+}
+
+// A narrow layer and a wide one, each with tiles that overhang the image.
+const std::array kWinogradLayers{square_conv(19, 21, 50, 3), square_conv(40, 70, 14, 3)};
+
+TEST_F(Conv, WinogradKeepsAnOddPixelToItsWindows) {
+  for (Convolution conv : kWinogradLayers) {
+    conv.activation = {Activation::Kind::LeakyRelu, 0.25F};
+    const int64_t pixels = element_count(conv.window.image_shape());
+    const Floats weights = random_floats(9 * conv.inputs * conv.outputs, 2);
+    const Floats residual = random_floats(pixels * conv.outputs, 3);
+    Convolution pooled = conv;
+    pooled.max_pool = true;
+    for (const float odd : {kNaN, INFINITY, -INFINITY, -3e38F, 1e12F, -99999.0F}) {
+      SCOPED_TRACE(odd);
+      Floats input = random_floats(pixels * conv.inputs, 1);
+      for (const int64_t pixel : {int64_t{0}, conv.window.axes[1].image - 1, dice(pixels / 3, pixels / 2)})
+        input[pixel * conv.inputs + dice(0, conv.inputs - 1)] = odd;
+      for_each_instruction_set([&] {
+        const Outcome fast = run_chosen(conv, true, input, weights, residual);
+        EXPECT_EQ(fast.kernel, "winograd_f43");
+        EXPECT_TRUE(all_close(fast.output, run_chosen(conv, false, input, weights, residual).output, 2e-4));
+        EXPECT_TRUE(all_close(run_chosen(pooled, true, input, weights).output,
+                              max_pool(conv, run_chosen(conv, false, input, weights).output), 2e-4));
+      });
+    }
+  }
+}
+
+TEST_F(Conv, WinogradGivesZeroForAWindowOfZeros) {
+  for (const Convolution& conv : kWinogradLayers) {
+    const int64_t side = conv.window.axes[0].image;
+    const Floats weights = random_floats(9 * conv.inputs * conv.outputs, 2);
+    for (int64_t corner = 0; corner < 16; ++corner) {
+      const int64_t top = 3 + corner / 4;
+      const int64_t left = 3 + corner % 4;
+      Floats input = random_floats(side * side * conv.inputs, 1);
+      for (int64_t row = top; row < top + 3; ++row)
+        std::fill_n(&input[(row * side + left) * conv.inputs], 3 * conv.inputs, 0.0F);
+      const Outcome fast = run_chosen(conv, true, input, weights);
+      EXPECT_EQ(fast.kernel, "winograd_f43");
+      const auto centre =
+          std::span(fast.output).subspan(((top + 1) * side + left + 1) * conv.outputs, conv.outputs);
+      EXPECT_TRUE(all_close(centre, Floats(conv.outputs), 0));
+    }
+  }
+}
+
+TEST_F(Conv, OneHandmadeOrHugeFilterKeepsWinogradAway) {
+  const Convolution conv = square_conv(24, 24, 20, 3);
+  Convolution pooled = conv;
+  pooled.max_pool = true;
+  Floats input = random_floats(20 * 20 * conv.inputs, 1);
+  for (float& value : input) value = std::round(3 * value);
+  const int64_t depth = 9 * conv.inputs;
+  for (const Floats& taps : {Floats{1}, Floats{1.0F / 9}, Floats{-1, 0, 77}, Floats{0.0625F, 0.125F, 4.25F},
+                             Floats{0, 0.3F, -0.1F}, Floats{0.123F, 1e9F}, Floats{0.123F, INFINITY}}) {
+    Floats weights = random_floats(depth * conv.outputs, 2);
+    for (int64_t i = 0; i < depth; ++i) weights[5 * depth + i] = taps[i % taps.size()];
+    const Outcome outcome = run_chosen(conv, true, input, weights);
+    EXPECT_NE(outcome.kernel, "winograd_f43") << taps.back();
+    if (std::abs(taps.back()) > 1e6) continue;
+    const Outcome small = run_chosen(pooled, true, input, weights);
+    EXPECT_EQ(small.kernel, "direct_tiles+max_pool");
+    EXPECT_TRUE(all_close(small.output, max_pool(conv, outcome.output), 1e-4));
+  }
 }
 
 TEST_F(Conv, WinogradIsChosenOnlyWhereItPays) {

@@ -58,7 +58,6 @@ class Windows : public ::testing::Test {
 };
 
 TEST_F(Windows, PoolsMatchThePlainLoop) {
-  int64_t on_onednn = 0;
   int64_t bands = 0;
   for (uint32_t seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
@@ -80,10 +79,8 @@ TEST_F(Windows, PoolsMatchThePlainLoop) {
       EXPECT_TRUE(tensors_close(first.run(), expected));
       EXPECT_TRUE(tensors_close(last.run(), channels_last(expected)));
     });
-    on_onednn += last.lower().kernel_name.starts_with("onednn") ? 1 : 0;
     bands += expect_bands_match(last, {1, 0, 1}, dice) + expect_bands_match(first, {1, 0}, dice);
   }
-  EXPECT_GT(on_onednn, 10);
   EXPECT_GT(bands, 1200);
 }
 

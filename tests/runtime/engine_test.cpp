@@ -7,6 +7,7 @@
 
 #include "core/system/block_count.h"
 #include "graph_builder.h"
+#include "runtime/runner.h"
 #include "support/samples.h"
 
 namespace onnxrun::testing {

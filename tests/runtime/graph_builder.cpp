@@ -1,5 +1,6 @@
 #include "graph_builder.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/convert.h"
@@ -38,6 +39,20 @@ ValueId GraphBuilder::input(Tensor tensor) {
   graph_.inputs.push_back(graph_.add_value({.type = tensor.type()}));
   inputs_.push_back(std::move(tensor));
   return graph_.inputs.back();
+}
+
+void GraphBuilder::plant(float value) {
+  const size_t index = random_() % 2 == 0 ? 0 : random_() % inputs_.size();
+  Tensor& input = inputs_[index];
+  // Whether a filter is multiplied by the padding, and makes NaN of it, differs among all engines.
+  const auto filters = [&](const Node& node) {
+    return node.op == "Conv" && node.inputs[1] == graph_.inputs[index];
+  };
+  if (input.dtype() != DataType::Float32 || input.count() == 0 || std::ranges::any_of(graph_.nodes, filters))
+    return;
+  std::vector<float> values = values_as<float>(input);
+  values[random_() % values.size()] = value;
+  input = Tensor::of(input.shape(), values);
 }
 
 ValueId GraphBuilder::input(const Shape& shape, float scale) { return input(random_tensor(shape, scale)); }

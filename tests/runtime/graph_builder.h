@@ -15,6 +15,7 @@ class GraphBuilder {
 
   // Both are filled from [-scale, scale).
   ValueId input(const Shape& shape, float scale = 1);
+  void plant(float value);  // somewhere in an input
   ValueId weights(const Shape& shape, float scale = 1);
 
   ValueId input(Tensor tensor);

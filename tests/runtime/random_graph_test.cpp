@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <set>
 #include <sstream>
@@ -53,6 +54,18 @@ TEST(RandomGraphs, AgreeWithThePlainPath) {
        {"FusedConv", "FusedConvTranspose", "FusedAttention", "FusedElementwise", "Linear", "ParallelLinear",
         "LayerNormalization", "ChannelsLastMaxPool", "ChannelsLastCol2Im"}) {
     EXPECT_TRUE(seen.contains(op)) << "no graph reached " << op;
+  }
+}
+
+TEST(RandomGraphs, AgreeOnNanInfinityAndHugeValues) {
+  const ThreadPool pool(2);
+  const ThreadPool::Scope scope(pool);
+  constexpr float kOddValues[] = {NAN, INFINITY, -INFINITY, 1e30F, -1e30F};
+  const Range range = seeds(500);
+  for (int64_t seed = range.begin; seed < range.end; ++seed) {
+    GraphBuilder graph = seed % 7 == 0 ? random_chain(seed) : random_graph(seed);
+    graph.plant(kOddValues[seed % std::size(kOddValues)]);
+    expect_agreement(graph, seed, seed % 3 == 0 ? 256 : kUsualBandBytes);
   }
 }
 

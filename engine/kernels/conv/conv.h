@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "core/system/storage.h"
 #include "kernels/conv/window_geometry.h"
 #include "kernels/simd/activation.h"
 
@@ -59,36 +61,30 @@ std::optional<ConvPlan> plan_onednn_conv(const Convolution& conv, bool has_bias)
 // Channels last, in up to three dimensions, with packed weights. They are packed from floats in ONNX's
 // layout, at any address.
 
-// For each group a packed matrix of [tap][input] by [output], which GEMM and Winograd both read.
-int64_t packed_conv_floats(const Convolution& conv);
-void pack_conv_weights(const Convolution& conv, const void* weights, float* packed);
+struct PackedFilters {
+  std::shared_ptr<const Block> memory;
+  bool suit_winograd = false;
 
-// Gathers the windows a block at a time as the rows of a matrix product. It does not pool.
-ConvPlan plan_gemm_conv(const Convolution& conv);
+  const float* data() const { return reinterpret_cast<const float*>(memory->data()); }
+};
 
-// Winograd's F(4x4, 3x3), which needs a quarter of the multiplications. It alone pools.
+struct ConvChoices {
+  bool has_bias = false;
+  bool has_residual = false;
+  bool winograd = false;                 // may be used
+  Precision precision = Precision::F32;  // the lowest that may be used
+};
+
+// An algorithm. Convolutions of the same weights share what `pack` made if their `weights_form` is the same.
+struct ConvMethod {
+  std::string weights_form;
+  std::function<PackedFilters(const void* weights)> pack;
+  std::function<ConvPlan(const PackedFilters&)> plan;
+};
+ConvMethod choose_conv_method(Convolution conv, const ConvChoices& choices);
+
+// Only a convolution to which Winograd's algorithm applies can pool.
 bool winograd_applies(const Convolution& conv);
 bool winograd_pays(const Convolution& conv);
-ConvPlan plan_winograd_conv(const Convolution& conv);
-
-// One input and one output channel in each group, in up to two dimensions. The weights are [tap][channel].
-bool is_depthwise(const Convolution& conv);
-void pack_depthwise_weights(const Convolution& conv, const void* weights, float* packed);
-ConvPlan plan_depthwise_conv(const Convolution& conv);
-
-// Groups that are too narrow to fill a vector go to oneDNN, whose form of the weights may depend on the
-// image.
-struct OneDnnConv {
-  ConvPlan plan;
-  std::string weights_form;
-  int64_t packed_floats;
-  std::function<void(const Convolution&, const void* weights, float* packed)> pack;
-};
-std::optional<OneDnnConv> plan_narrow_groups_conv(const Convolution& conv, bool has_bias, bool has_residual);
-
-// For each group and tap a packed matrix of [input] by [output]. It takes no residual.
-int64_t packed_transposed_conv_floats(const Convolution& conv);
-void pack_transposed_conv_weights(const Convolution& conv, const void* weights, float* packed);
-ConvPlan plan_transposed_conv(const Convolution& conv);
 
 }  // namespace onnxrun::kernels

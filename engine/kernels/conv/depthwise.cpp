@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/system/threads.h"
-#include "kernels/conv/conv.h"
+#include "kernels/conv/algorithms.h"
 #include "kernels/matmul/blocks.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <vector>
 
-#include "kernels/conv/conv.h"
+#include "kernels/conv/algorithms.h"
 #include "kernels/matmul/blocks.h"
 
 namespace onnxrun::kernels {

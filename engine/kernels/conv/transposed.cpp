@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "kernels/conv/conv.h"
+#include "kernels/conv/algorithms.h"
 #include "kernels/matmul/blocks.h"
 
 namespace onnxrun::kernels {

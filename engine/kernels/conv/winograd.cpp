@@ -9,8 +9,8 @@
 #include <span>
 
 #include "core/system/machine.h"
-#include "kernels/conv/conv.h"
-#include "kernels/conv/winograd_transforms.h"
+#include "kernels/conv/algorithms.h"
+#include "kernels/conv/winograd_guard.h"
 #include "kernels/matmul/blocks.h"
 
 namespace onnxrun::kernels {
@@ -26,6 +26,9 @@ constexpr int64_t kNarrowFilters = 256 * 256;
 
 // The floats in a wide layer's block of transformed tiles, 16 MiB.
 constexpr int64_t kBlockFloats = 4 << 20;
+
+// The most tiles in a block of either kind.
+constexpr int64_t kMostTiles = 48 * kTileRows;
 
 // An odd number of lines, so that the 36 positions fall into different sets of the cache.
 int64_t staggered(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
@@ -63,10 +66,22 @@ struct Layer {
 };
 
 struct Group {
-  const float* input;
+  winograd::Image input;
   PackedMatrix filters;
   GemmOutput output;
 };
+
+// Writes some columns of the tiles' results. `scratch` holds direct_tile_floats, and may be the products'
+// memory.
+void finish_tiles(const Grid& grid, const Group& group, Range tiles, Range columns, const Planes& products,
+                  const bool* served, float* scratch) {
+  const GemmOutput output = offset(group.output, 0, columns.begin);
+  winograd::transform_output(grid, tiles, products, served, columns.size(), output);
+  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+    if (served[tile - tiles.begin]) continue;
+    winograd::convolve_tile_directly(grid, tile, group.input, slice(group.filters, columns), output, scratch);
+  }
+}
 
 class NarrowSchedule {
  public:
@@ -121,7 +136,7 @@ class NarrowSchedule {
       const Range rows = grid.y.steps_on_image(grid.y.start(next.y), 1, kSide);
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         const int64_t line = next.frame * grid.y.image + grid.y.start(next.y) + row;
-        add_row(group.input + (line * grid.x.image + left) * layer_.pixel,
+        add_row(group.input.data + (line * grid.x.image + left) * layer_.pixel,
                 std::min(pixels + 2, grid.x.image - left) * layer_.pixel);
       }
     }
@@ -138,7 +153,8 @@ class NarrowSchedule {
   void convolve(const Group& group, Range tiles, const float* matrices, float* memory) const {
     const Planes inputs{memory + plane_stride_, plane_stride_, row_floats_};
     const Planes products{memory, plane_stride_, row_floats_};
-    winograd::transform_input(layer_.grid, tiles, group.input, layer_.pixel, layer_.inputs, inputs);
+    bool served[kMostTiles];
+    winograd::transform_input(layer_.grid, tiles, group.input, inputs, served);
     const Pieces upcoming = upcoming_pixels(group, tiles);
     for (int64_t position = 0; position < kPositions; ++position) {
       multiply_block(tiles.size(), inputs.at(position), inputs.tile_stride,
@@ -147,7 +163,7 @@ class NarrowSchedule {
                      {products.at(position), products.tile_stride, winograd::scale_of(position)},
                      {.other = upcoming[position]});
     }
-    winograd::transform_output(layer_.grid, tiles, products, layer_.outputs, group.output);
+    finish_tiles(layer_.grid, group, tiles, {0, layer_.outputs}, products, served, memory);
   }
 
   Layer layer_;
@@ -164,7 +180,8 @@ class WideSchedule {
         width_(std::min(layer.padded_outputs,
                         std::max<int64_t>(panel_format().width, layer.tiles > kTileRows ? 32 : 16))),
         row_floats_(round_up(layer.inputs, kLineFloats)) {
-    const int64_t most = std::clamp<int64_t>(kBlockFloats / (kPositions * row_floats_ * kTileRows), 8, 48);
+    const int64_t most =
+        std::clamp<int64_t>(kBlockFloats / (kPositions * row_floats_ * kTileRows), 8, kMostTiles / kTileRows);
     block_tiles_ = even_step(layer.tiles, most * kTileRows, kTileRows);
     input_stride_ = staggered(block_tiles_ * row_floats_);
     product_stride_ = staggered(block_tiles_ * width_);
@@ -180,9 +197,10 @@ class WideSchedule {
     const int64_t slices = ceil_div(layer_.outputs, width_);
     for (int64_t first = 0; first < layer_.tiles; first += block_tiles_) {
       const int64_t count = std::min(block_tiles_, layer_.tiles - first);
+      bool served[kMostTiles];
       parallel_tapering(count, 1, [&](Range part, int) {
         winograd::transform_input(layer_.grid, {first + part.begin, first + part.end}, group.input,
-                                  layer_.pixel, layer_.inputs, inputs_from(part.begin));
+                                  inputs_from(part.begin), served + part.begin);
       });
 
       // Where there are too few filters to go round, threads also share out the tiles.
@@ -191,16 +209,20 @@ class WideSchedule {
         const int64_t tile = task / slices * step;
         const int64_t column = task % slices * width_;
         convolve(group, {first + tile, first + std::min(tile + step, count)}, inputs_from(tile),
-                 {column, std::min(column + width_, layer_.outputs)},
+                 served + tile, {column, std::min(column + width_, layer_.outputs)},
                  scratch + kPositions * input_stride_ + worker * worker_floats());
       });
     }
   }
 
  private:
-  int64_t worker_floats() const { return kPositions * product_stride_ + kSide * matrix_stride_; }
+  int64_t worker_floats() const {
+    return std::max(kPositions * product_stride_ + kSide * matrix_stride_,
+                    winograd::direct_tile_floats(layer_.inputs, width_));
+  }
 
-  void convolve(const Group& group, Range tiles, const Planes& inputs, Range columns, float* memory) const {
+  void convolve(const Group& group, Range tiles, const Planes& inputs, const bool* served, Range columns,
+                float* memory) const {
     const Planes products{memory, product_stride_, width_};
     float* matrices = memory + kPositions * product_stride_;
     const int64_t padded = std::min(width_, layer_.padded_outputs - columns.begin);
@@ -220,8 +242,7 @@ class WideSchedule {
                      {products.at(position), products.tile_stride, winograd::scale_of(position)},
                      {.b = false, .other = {upcoming + position * piece, static_cast<size_t>(piece)}});
     }
-    winograd::transform_output(layer_.grid, tiles, products, columns.size(),
-                               offset(group.output, 0, columns.begin));
+    finish_tiles(layer_.grid, group, tiles, columns, products, served, memory);
   }
 
   Layer layer_;
@@ -233,20 +254,39 @@ class WideSchedule {
   int64_t matrix_stride_;
 };
 
+class DirectSchedule {
+ public:
+  explicit DirectSchedule(const Layer& layer)
+      : layer_(layer), worker_floats_(winograd::direct_tile_floats(layer.inputs, layer.outputs)) {}
+
+  int64_t scratch_floats() const { return thread_count() * worker_floats_; }
+
+  void run(const Group& group, float* scratch) const {
+    parallel_for(layer_.tiles, [&](int64_t tile, int worker) {
+      winograd::convolve_tile_directly(layer_.grid, tile, group.input, group.filters, group.output,
+                                       scratch + worker * worker_floats_);
+    });
+  }
+
+ private:
+  Layer layer_;
+  int64_t worker_floats_;
+};
+
 template <class Schedule>
-ConvPlan plan(const Convolution& conv, const Schedule& schedule) {
+ConvPlan plan(const std::string& name, const Convolution& conv, const Schedule& schedule) {
   auto run = [conv, schedule](const ConvData<float>& data) {
     const GemmOutput whole{data.output,    conv.groups * conv.outputs, 1, data.bias, data.residual,
                            conv.activation};
     const int64_t depth = 9 * conv.inputs;
     for (int64_t group = 0; group < conv.groups; ++group) {
-      schedule.run({data.input + group * conv.inputs,
+      schedule.run({{data.input + group * conv.inputs, conv.groups * conv.inputs, conv.inputs},
                     {data.weights + group * packed_floats(depth, conv.outputs), depth, conv.outputs},
                     offset(whole, 0, group * conv.outputs)},
                    reinterpret_cast<float*>(data.scratch));
     }
   };
-  return {conv.max_pool ? "winograd_f43+max_pool" : "winograd_f43", schedule.scratch_floats() * sizeof(float),
+  return {conv.max_pool ? name + "+max_pool" : name, schedule.scratch_floats() * sizeof(float),
           std::move(run)};
 }
 
@@ -292,7 +332,12 @@ bool winograd_pays(const Convolution& conv) {
 
 ConvPlan plan_winograd_conv(const Convolution& conv) {
   const Layer layer(conv);
-  return NarrowSchedule::suits(layer) ? plan(conv, NarrowSchedule(layer)) : plan(conv, WideSchedule(layer));
+  return NarrowSchedule::suits(layer) ? plan("winograd_f43", conv, NarrowSchedule(layer))
+                                      : plan("winograd_f43", conv, WideSchedule(layer));
+}
+
+ConvPlan plan_direct_tiles_conv(const Convolution& conv) {
+  return plan("direct_tiles", conv, DirectSchedule(Layer(conv)));
 }
 
 }  // namespace onnxrun::kernels

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/conv/winograd_guard.h"
 #include "kernels/matmul/blocks.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -17,6 +18,7 @@ namespace {
 
 using winograd::Corner;
 using winograd::Grid;
+using winograd::Image;
 using winograd::kOutputSide;
 using winograd::kSide;
 using winograd::Planes;
@@ -72,16 +74,25 @@ HWY_INLINE void transform_products(const Get& get, const Put& put) {
   put(3, plus(plus(hn::Add(difference, get(5)), 0.125F, m3), -8, m4));
 }
 
-// `load(row, column, channel)` reads the tile. A last partial vector overlaps the one before it.
+// `load(row, column, channel)` reads the tile. A last partial vector overlaps the one before it. Gives the
+// tile's energy.
 template <class Load>
-HWY_INLINE void transform_input_tile(const Load& load, int64_t channels, float* target,
-                                     int64_t position_stride) {
+HWY_INLINE float transform_input_tile(const Load& load, int64_t channels, float* target,
+                                      int64_t position_stride) {
+  Vector total = hn::Zero(Tag());
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t channel = std::min(next, channels - kLanes);
     Vector half[kSide][kSide];
     for (int64_t row = 0; row < kSide; ++row) {
-      transform_data([&](int column) HWY_ATTR { return load(row, column, channel); },
-                     [&](int column, Vector value) HWY_ATTR { half[row][column] = value; });
+      Vector squares = hn::Zero(Tag());
+      transform_data(
+          [&](int column) HWY_ATTR {
+            const Vector value = load(row, column, channel);
+            squares = hn::MulAdd(value, value, squares);
+            return value;
+          },
+          [&](int column, Vector value) HWY_ATTR { half[row][column] = value; });
+      total = hn::Add(total, squares);
     }
     for (int64_t column = 0; column < kSide; ++column) {
       float* first = target + column * position_stride + channel;
@@ -90,6 +101,22 @@ HWY_INLINE void transform_input_tile(const Load& load, int64_t channels, float* 
                          HWY_ATTR { hn::StoreU(value, Tag(), first + row * kSide * position_stride); });
     }
   }
+  return hn::ReduceSum(Tag(), total);
+}
+
+// Every window holds one of the four pixels in the middle of its tile, so none is fainter than they all are.
+template <class Load>
+HWY_INLINE float least_window_energy(const Load& load, int64_t channels) {
+  float least = std::numeric_limits<float>::infinity();
+  for (int64_t pixel = 0; pixel < 4; ++pixel) {
+    Vector squares = hn::Zero(Tag());
+    for (int64_t channel = 0; channel + kLanes <= channels; channel += kLanes) {
+      const Vector value = load(2 + pixel / 2, 2 + pixel % 2, channel);
+      squares = hn::MulAdd(value, value, squares);
+    }
+    least = std::min(least, hn::ReduceSum(Tag(), squares));
+  }
+  return least;
 }
 
 // `count` floats for each tap. The nine taps often share a cache set, so each line is read in one go.
@@ -198,8 +225,18 @@ HWY_FLATTEN void transform_output_tile(const float* products, int64_t position_s
 
 }  // namespace
 
-HWY_FLATTEN void transform_input(const Grid& grid, Range tiles, const float* input, int64_t pixel_stride,
-                                 int64_t channels, const Planes& planes) {
+float energy(const float* values, int64_t count) {
+  FloatVector squares = hn::Zero(FloatTag());
+  for_each_vector(count, [&](int64_t i, auto part) HWY_ATTR {
+    squares = hn::MulAdd(part.load(values + i), part.load(values + i), squares);
+  });
+  return hn::ReduceSum(FloatTag(), squares);
+}
+
+HWY_FLATTEN void transform_input(const Grid& grid, Range tiles, const Image& image, const Planes& planes,
+                                 bool* served) {
+  const float* const input = image.data;
+  const int64_t pixel_stride = image.pixel_stride;
   const int64_t height = grid.y.image;
   const int64_t width = grid.x.image;
   const int64_t row_stride = width * pixel_stride;
@@ -219,11 +256,15 @@ HWY_FLATTEN void transform_input(const Grid& grid, Range tiles, const float* inp
           static_cast<uint64_t>(top + row) < height && static_cast<uint64_t>(left + column) < width;
       return inside ? load(row, column, channel) : hn::Zero(Tag());
     };
-    if (top >= 0 && top + kSide <= height && left >= 0 && left + kSide <= width) {
-      transform_input_tile(load, channels, planes.at(0, tile), planes.position_stride);
-    } else {
-      transform_input_tile(load_or_pad, channels, planes.at(0, tile), planes.position_stride);
-    }
+    const auto transform = [&](const auto& read) HWY_ATTR {
+      const float total =
+          transform_input_tile(read, image.channels, planes.at(0, tile), planes.position_stride);
+      served[tile] = total == 0 ||
+                     total / winograd::kMostEnergyRatio < least_window_energy(read, image.channels) ||
+                     serves_each_window(grid, corner, image, total);
+    };
+    const bool is_inner = top >= 0 && top + kSide <= height && left >= 0 && left + kSide <= width;
+    is_inner ? transform(load) : transform(load_or_pad);
   }
 }
 
@@ -239,11 +280,12 @@ void transform_weights(const PackedMatrix& filters, int64_t row, float* matrices
   }
 }
 
-void transform_output(const Grid& grid, Range tiles, const Planes& planes, int64_t channels,
-                      const GemmOutput& output) {
+void transform_output(const Grid& grid, Range tiles, const Planes& planes, const bool* served,
+                      int64_t channels, const GemmOutput& output) {
   const SplitActivation activation(output.activation);
   Corner corner(grid, tiles.begin);
   for (int64_t index = 0; index < tiles.size(); ++index, corner.advance(grid)) {
+    if (!served[index]) continue;
     const winograd::OutputPatch patch = output_patch(grid, corner, kOutputSide);
     const GemmOutput first = offset(output, patch.first, 0);
     const OutputTile tile{.data = first.data,
@@ -271,13 +313,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onnxrun::kernels {
 
+HWY_EXPORT(energy);
 HWY_EXPORT(transform_input);
 HWY_EXPORT(transform_weights);
 HWY_EXPORT(transform_output);
 
-void winograd::transform_input(const Grid& grid, Range tiles, const float* input, int64_t pixel_stride,
-                               int64_t channels, const Planes& planes) {
-  HWY_DYNAMIC_DISPATCH(transform_input)(grid, tiles, input, pixel_stride, channels, planes);
+float winograd::energy(const float* values, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(energy)(values, count);
+}
+
+void winograd::transform_input(const Grid& grid, Range tiles, const Image& image, const Planes& planes,
+                               bool* served) {
+  HWY_DYNAMIC_DISPATCH(transform_input)(grid, tiles, image, planes, served);
 }
 
 void winograd::transform_weights(const PackedMatrix& filters, int64_t row, float* matrices,
@@ -285,9 +332,9 @@ void winograd::transform_weights(const PackedMatrix& filters, int64_t row, float
   HWY_DYNAMIC_DISPATCH(transform_weights)(filters, row, matrices, matrix_stride);
 }
 
-void winograd::transform_output(const Grid& grid, Range tiles, const Planes& planes, int64_t channels,
-                                const GemmOutput& output) {
-  HWY_DYNAMIC_DISPATCH(transform_output)(grid, tiles, planes, channels, output);
+void winograd::transform_output(const Grid& grid, Range tiles, const Planes& planes, const bool* served,
+                                int64_t channels, const GemmOutput& output) {
+  HWY_DYNAMIC_DISPATCH(transform_output)(grid, tiles, planes, served, channels, output);
 }
 
 }  // namespace onnxrun::kernels

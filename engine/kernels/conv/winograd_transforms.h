@@ -77,15 +77,34 @@ struct Planes {
   }
 };
 
-// Transforms the first `channels` of pixels that are `pixel_stride` apart. There must be a vector of them.
-void transform_input(const Grid& grid, Range tiles, const float* input, int64_t pixel_stride,
-                     int64_t channels, const Planes& planes);
+// The first `channels` of pixels that are `pixel_stride` apart.
+struct Image {
+  const float* data;
+  int64_t pixel_stride;
+  int64_t channels;
+};
+
+// A pixel of a tile, or null in the padding.
+inline const float* pixel_of(const Grid& grid, const Corner& corner, const Image& image, int64_t row,
+                             int64_t column) {
+  const int64_t y = grid.y.start(corner.y) + row;
+  const int64_t x = grid.x.start(corner.x) + column;
+  if (y < 0 || y >= grid.y.image || x < 0 || x >= grid.x.image) return nullptr;
+  return image.data + ((corner.frame * grid.y.image + y) * grid.x.image + x) * image.pixel_stride;
+}
+
+// The sum of squares.
+float energy(const float* values, int64_t count);
+
+// There must be a vector of channels. `served` gets a flag for each tile: see winograd_guard.h.
+void transform_input(const Grid& grid, Range tiles, const Image& image, const Planes& planes, bool* served);
 
 // Makes the packed matrices of the six positions in one `row`, from packed 3x3 filters.
 void transform_weights(const PackedMatrix& filters, int64_t row, float* matrices, int64_t matrix_stride);
 
-// The rows of `planes` are filled up to whole vectors. A row of `output` is a pixel.
-void transform_output(const Grid& grid, Range tiles, const Planes& planes, int64_t channels,
-                      const GemmOutput& output);
+// The rows of `planes` are filled up to whole vectors. A row of `output` is a pixel. Tiles that are not
+// `served` are left as they are.
+void transform_output(const Grid& grid, Range tiles, const Planes& planes, const bool* served,
+                      int64_t channels, const GemmOutput& output);
 
 }  // namespace onnxrun::kernels::winograd

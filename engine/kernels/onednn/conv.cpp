@@ -1,10 +1,9 @@
 // Convolutions through oneDNN. On a thread pool it has no fast kernels for channels-first data, so for that
 // each run reorders the operands in scratch; the weights then need not be constant.
-#include "kernels/conv/conv.h"
-
 #include <algorithm>
 
 #include "core/system/storage.h"
+#include "kernels/conv/algorithms.h"
 #include "kernels/copy/strided_copy.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/onednn/onednn.h"

@@ -18,41 +18,7 @@ std::optional<FloatKernel> if_fast(const dnnl::primitive_desc_base& descriptor) 
                      }};
 }
 
-// oneDNN counts ceil_mode's overhang as padding, and is slow or wrong with dilation and with empty windows.
-bool agrees(const Pool& pool, const WindowAxis& axis) {
-  constexpr int64_t kLargestKernel = 32;  // its code grows with the kernel
-  return axis.dilation == 1 && axis.kernel <= std::min(axis.image, kLargestKernel) &&
-         axis.stride <= axis.image && axis.pad_begin < axis.kernel && axis.overhang() < axis.kernel &&
-         (pool.kind == Pool::Kind::Average || axis.overhang() <= axis.pad_end);
-}
-
 }  // namespace
-
-std::optional<FloatKernel> plan_pool(const Pool& pool) {
-  const WindowGeometry& geometry = pool.geometry;
-  const bool is_average = pool.kind == Pool::Kind::Average || pool.kind == Pool::Kind::AverageWithPadding;
-  // Its vectors run along channels, so it would transpose a channels-first image there and back.
-  if (!is_average || pool.pixel == 1 || geometry.rank() > 3 ||
-      !std::ranges::all_of(geometry.axes, [&](const WindowAxis& axis) { return agrees(pool, axis); })) {
-    return std::nullopt;
-  }
-  Shape input{pool.planes, pool.pixel};
-  Shape output = input;
-  Ints end_padding;
-  for (const WindowAxis& axis : geometry.axes) {
-    input.push_back(axis.image);
-    output.push_back(axis.windows);
-    end_padding.push_back(std::max<int64_t>(axis.overhang(), 0));
-  }
-  if (std::max(element_count(input), element_count(output)) > kMostElements) return std::nullopt;
-  return if_fast(dnnl::pooling_forward::primitive_desc(
-      engine(), dnnl::prop_kind::forward_inference,
-      pool.kind == Pool::Kind::Average ? dnnl::algorithm::pooling_avg_exclude_padding
-                                       : dnnl::algorithm::pooling_avg_include_padding,
-      describe_image(input, true), describe_image(output, true), geometry.each(&WindowAxis::stride),
-      geometry.kernel_shape(), Ints(geometry.rank(), 0), geometry.each(&WindowAxis::pad_begin), end_padding,
-      attributes(), true));
-}
 
 std::optional<FloatKernel> plan_tiling(const WindowGeometry& geometry, int64_t planes) {
   const auto tiles = [](const WindowAxis& axis) {

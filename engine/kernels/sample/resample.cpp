@@ -26,7 +26,7 @@ constexpr float kNothing = -0.0F;
 HWY_INLINE void sum_rows(const float* rows, int64_t stride, const float* weights, int64_t count, float scale,
                          bool add, int64_t size, float* sum) {
   const FloatTag d;
-  if (count == 2 && !add) {
+  if (count == 2 && !add && weights[0] != 0 && weights[1] != 0) {
     const auto first = hn::Set(d, scale * weights[0]);
     const auto second = hn::Set(d, scale * weights[1]);
     for_each_vector(size, [&](int64_t i, auto part) HWY_ATTR {
@@ -38,6 +38,7 @@ HWY_INLINE void sum_rows(const float* rows, int64_t stride, const float* weights
   for_each_vector(size, [&](int64_t i, auto part) HWY_ATTR {
     auto total = add ? part.load(sum + i) : hn::Set(d, kNothing);
     for (int64_t tap = 0; tap < count; ++tap) {
+      if (weights[tap] == 0) continue;  // as in resample_elements, so that a NaN spreads alike in any layout
       total = hn::MulAdd(part.load(rows + tap * stride + i), hn::Set(d, scale * weights[tap]), total);
     }
     part.store(total, sum + i);

@@ -104,16 +104,16 @@ void run_plan(OpContext& op, kernels::ConvPlan plan, std::shared_ptr<const Block
   });
 }
 
-std::shared_ptr<const Block> pack_weights(
-    OpContext& op, const Convolution& conv, std::string_view form, int64_t floats,
-    const std::function<void(const Convolution&, const void*, float*)>& pack) {
-  return *op.packed<std::shared_ptr<const Block>>(
-      kWeights, format("{} {} in {} groups", form, op.shape(kWeights), conv.groups),
-      [&](const Tensor& weights) {
-        const auto block = std::make_shared<const Block>(floats * sizeof(float));
-        pack(conv, weights.data(), reinterpret_cast<float*>(block->data()));
-        return block;
-      });
+void run_channels_last(OpContext& op, const Convolution& conv) {
+  const kernels::ConvMethod method =
+      kernels::choose_conv_method(conv, {.has_bias = op.has_input(kBias),
+                                         .has_residual = op.has_input(kResidual),
+                                         .winograd = op.options().optimize == Optimize::Full,
+                                         .precision = op.options().precision});
+  const auto filters = op.packed<kernels::PackedFilters>(
+      kWeights, format("{} {} in {} groups", method.weights_form, op.shape(kWeights), conv.groups),
+      [&](const Tensor& weights) { return method.pack(weights.data()); });
+  run_plan(op, method.plan(*filters), filters->memory);
 }
 
 // With so few output channels in a group, a product for each tap leaves most of every vector idle.
@@ -170,45 +170,22 @@ void plain_conv(OpContext& op) {
   });
 }
 
-bool prefers_winograd(const Convolution& conv, const Options& options) {
-  return options.optimize == Optimize::Full && kernels::winograd_pays(conv);
-}
-
 void fused_conv(OpContext& op) {
   const Window window = read_window(op);
-  Convolution conv = read_convolution(op, window, {.fused = true});
+  const Convolution conv = read_convolution(op, window, {.fused = true});
   std::vector<size_t> like_output;
   if (op.has_input(kResidual)) {
     like_output.push_back(kResidual);
     if (op.node().inputs[kResidual] != op.node().inputs[kImage]) op.in_place(kResidual);
   }
   op.divisible(window.divider(conv.window, like_output, conv.max_pool ? 2 : 1));
-  if (op.shapes_only()) return;
-
-  if (kernels::is_depthwise(conv)) {
-    return run_plan(op, kernels::plan_depthwise_conv(conv),
-                    pack_weights(op, conv, "depthwise", op.count(kWeights), kernels::pack_depthwise_weights));
-  }
-  const bool winograd = conv.max_pool || prefers_winograd(conv, op.options());
-  if (!winograd) {
-    if (auto narrow = kernels::plan_narrow_groups_conv(conv, op.has_input(kBias), op.has_input(kResidual))) {
-      return run_plan(op, std::move(narrow->plan),
-                      pack_weights(op, conv, narrow->weights_form, narrow->packed_floats, narrow->pack));
-    }
-    conv.precision = op.options().precision;  // Winograd would magnify the rounding
-  }
-  run_plan(op, winograd ? kernels::plan_winograd_conv(conv) : kernels::plan_gemm_conv(conv),
-           pack_weights(op, conv, conv.precision == Precision::BF16 ? "bf16 filters" : "filters",
-                        kernels::packed_conv_floats(conv), kernels::pack_conv_weights));
+  if (!op.shapes_only()) run_channels_last(op, conv);
 }
 
 void fused_conv_transpose(OpContext& op) {
   const Convolution conv = read_convolution(op, read_window(op), {.transposed = true, .fused = true});
   op.divisible_along({0}, {kImage});
-  if (op.shapes_only()) return;
-  run_plan(op, kernels::plan_transposed_conv(conv),
-           pack_weights(op, conv, "taps", kernels::packed_transposed_conv_floats(conv),
-                        kernels::pack_transposed_conv_weights));
+  if (!op.shapes_only()) run_channels_last(op, conv);
 }
 
 // Enough of a host to read a node's attributes and shapes.
@@ -242,7 +219,7 @@ bool should_fuse_max_pool(const Graph& graph, const Node& fused_conv, const Opti
   Convolution conv = read_convolution(op, read_window(op), {.fused = true});
   if (conv.max_pool || op.has_input(kResidual)) return false;
   conv.max_pool = true;
-  return prefers_winograd(conv, options);
+  return options.optimize == Optimize::Full && kernels::winograd_pays(conv);
 }
 
 }  // namespace onnxrun

@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include "core/log.h"
-#include "kernels/onednn/windows.h"
 #include "ops/expansion.h"
 #include "ops/window/pool.h"
 #include "ops/window/window.h"
@@ -43,12 +42,6 @@ void run_pool(OpContext& op, const Pool& pool, bool column_major = false) {
     });
   }
   if (op.shapes_only()) return;
-  if (const auto library = kernels::onednn::plan_pool(pool)) {
-    op.scratch(library->scratch_bytes);
-    return op.run(library->name, [run = library->run](const Buffers& io) {
-      run(io.in<float>(0), io.out<float>(), io.scratch);
-    });
-  }
   const kernels::FloatPool kernel(pool);
   op.scratch(kernel.scratch_bytes());
   op.run("pool", [=](const Buffers& io) { kernel.run(io.in<float>(0), io.out<float>(), io.scratch); });

@@ -1,0 +1,42 @@
+// The channels-last algorithms that choose_conv_method picks from, each with its form of the weights.
+#pragma once
+
+#include "kernels/conv/conv.h"
+
+namespace onnxrun::kernels {
+
+// For each group a packed matrix of [tap][input] by [output], which GEMM and Winograd both read.
+int64_t packed_conv_floats(const Convolution& conv);
+void pack_conv_weights(const Convolution& conv, const void* weights, float* packed);
+
+// Gathers the windows a block at a time as the rows of a matrix product. It does not pool.
+ConvPlan plan_gemm_conv(const Convolution& conv);
+
+// Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
+bool suit_winograd(const Convolution& conv, const void* weights, const float* packed);
+ConvPlan plan_winograd_conv(const Convolution& conv);
+
+// Direct sums in Winograd's tiles, for a convolution that pools and whose filters do not suit Winograd.
+ConvPlan plan_direct_tiles_conv(const Convolution& conv);
+
+// One input and one output channel in each group, in up to two dimensions. The weights are [tap][channel].
+bool is_depthwise(const Convolution& conv);
+void pack_depthwise_weights(const Convolution& conv, const void* weights, float* packed);
+ConvPlan plan_depthwise_conv(const Convolution& conv);
+
+// Groups that are too narrow to fill a vector go to oneDNN, whose form of the weights may depend on the
+// image.
+struct OneDnnConv {
+  ConvPlan plan;
+  std::string weights_form;
+  int64_t packed_floats;
+  std::function<void(const Convolution&, const void* weights, float* packed)> pack;
+};
+std::optional<OneDnnConv> plan_narrow_groups_conv(const Convolution& conv, bool has_bias, bool has_residual);
+
+// For each group and tap a packed matrix of [input] by [output]. It takes no residual.
+int64_t packed_transposed_conv_floats(const Convolution& conv);
+void pack_transposed_conv_weights(const Convolution& conv, const void* weights, float* packed);
+ConvPlan plan_transposed_conv(const Convolution& conv);
+
+}  // namespace onnxrun::kernels
