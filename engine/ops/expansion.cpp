@@ -1,7 +1,6 @@
 #include "ops/expansion.h"
 
 #include "core/convert.h"
-#include "graph/model.h"
 
 namespace onnxrun {
 
@@ -31,16 +30,6 @@ ValueId Expansion::reshape(ValueId value, const Shape& shape) {
 void Expansion::finish(ValueIds outputs) {
   body_.outputs = std::move(outputs);
   op_.expand(std::move(body_));
-}
-
-void expand_standard_function(OpContext& op) {
-  std::vector<TensorType> types;
-  for (size_t index = 0; index < op.input_count(); ++index) {
-    types.push_back(op.has_input(index) ? op.type(index) : TensorType{.kind = Kind::None});
-  }
-  // standard_function_body checks them against the schema.
-  for (const Attribute& attribute : op.node().attributes) op.ignore(attribute.name);
-  op.expand(standard_function_body(op.node(), types));
 }
 
 }  // namespace onnxrun

@@ -10,8 +10,6 @@ namespace onnxrun {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::ThrowsMessage;
 
 Model parse_graph(const std::string& graph) {
   const std::string text = "ir_version: 10 opset_import { version: 21 } graph { " + graph + " }";
@@ -76,34 +74,6 @@ TEST(Model, EachSubgraphTakesAllCapturesAndSharesConstants) {
   EXPECT_EQ(second.nodes[0].inputs[0], second.inputs[1]);
   EXPECT_NE(second.constant(second.nodes[0].inputs[1]), nullptr);
   for (const Graph* graph : {&model.graph, &first, &second}) check_well_formed(*graph);
-}
-
-TEST(StandardFunction, FillsInGivenAndDefaultAttributes) {
-  const Node node{.op = "Selu", .inputs = {0}, .outputs = {1}, .attributes = {{"alpha", 7.0F}}, .opset = 18};
-  const Graph body = standard_function_body(node, {{DataType::Float32, {2}}});
-  check_well_formed(body);
-  const auto has_constant = [&](float number) {
-    return std::ranges::any_of(body.values,
-                               [&](const Value& value) { return value.constant == Tensor::scalar(number); });
-  };
-  EXPECT_TRUE(has_constant(7.0F));
-  EXPECT_TRUE(has_constant(1.05070102214813232421875F));
-}
-
-TEST(StandardFunction, KeepsThePlacesOfWhatIsLeftOut) {
-  const Node node{
-      .op = "LayerNormalization", .inputs = {0, 1, kNoValue}, .outputs = {2, kNoValue, 3}, .opset = 17};
-  const TensorType row{DataType::Float32, {4}};
-  const Graph body = standard_function_body(node, {row, row, {.kind = Kind::None}});
-  check_well_formed(body);
-  EXPECT_EQ(body.inputs.size(), 3);
-  EXPECT_THAT(body.outputs, ElementsAre(::testing::Ne(kNoValue), kNoValue, ::testing::Ne(kNoValue)));
-}
-
-TEST(StandardFunction, RefusesAnAttributeThatTheSchemaLacks) {
-  const Node node{.op = "Selu", .inputs = {0}, .outputs = {1}, .attributes = {{"beta", 1.0F}}};
-  EXPECT_THAT([&] { standard_function_body(node, {{DataType::Float32}}); },
-              ThrowsMessage<Error>(HasSubstr("beta")));
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "graph/onnx/attribute_proto.h"
 
 #include "graph/onnx/declarations.h"
-#include "graph/onnx/tensor_proto.h"
 
 namespace onnxrun {
 namespace {
@@ -45,34 +44,6 @@ Attribute::Value decode_attribute(const Proto& proto, WeightReader& weights) {
       return static_cast<int64_t>(read_port(proto.name(), proto.tp()).dtype);
     default:
       fail("the type {} is not supported", Proto::AttributeType_Name(proto.type()));
-  }
-}
-
-void encode_attribute(const Attribute& attribute, Proto& proto) {
-  proto.set_name(attribute.name);
-  if (const auto* integer = std::get_if<int64_t>(&attribute.value)) {
-    proto.set_type(Proto::INT);
-    proto.set_i(*integer);
-  } else if (const auto* number = std::get_if<float>(&attribute.value)) {
-    proto.set_type(Proto::FLOAT);
-    proto.set_f(*number);
-  } else if (const auto* text = std::get_if<std::string>(&attribute.value)) {
-    proto.set_type(Proto::STRING);
-    proto.set_s(*text);
-  } else if (const auto* tensor = std::get_if<Tensor>(&attribute.value)) {
-    proto.set_type(Proto::TENSOR);
-    encode_tensor(*tensor, *proto.mutable_t());
-  } else if (const auto* integers = std::get_if<Ints>(&attribute.value)) {
-    proto.set_type(Proto::INTS);
-    proto.mutable_ints()->Assign(integers->begin(), integers->end());
-  } else if (const auto* numbers = std::get_if<std::vector<float>>(&attribute.value)) {
-    proto.set_type(Proto::FLOATS);
-    proto.mutable_floats()->Assign(numbers->begin(), numbers->end());
-  } else if (const auto* texts = std::get_if<Strings>(&attribute.value)) {
-    proto.set_type(Proto::STRINGS);
-    proto.mutable_strings()->Assign(texts->begin(), texts->end());
-  } else {
-    fail("the attribute \"{}\" is a graph, which is not supported here", attribute.name);
   }
 }
 

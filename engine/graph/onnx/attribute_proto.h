@@ -1,4 +1,4 @@
-// Between AttributeProto and Attribute, for every kind but graphs.
+// From AttributeProto to Attribute, for every kind but graphs.
 #pragma once
 
 #include <onnx/onnx_pb.h>
@@ -12,7 +12,6 @@ namespace onnxrun {
 onnx::AttributeProto::AttributeType attribute_type(const onnx::AttributeProto& proto);
 
 Attribute::Value decode_attribute(const onnx::AttributeProto& proto, WeightReader& weights);
-void encode_attribute(const Attribute& attribute, onnx::AttributeProto& proto);
 
 // The value of a Constant node.
 Tensor constant_of(const Attributes& attributes);

@@ -32,7 +32,7 @@ struct Argument {
 
 // One call of a function.
 struct Call {
-  std::string label;  // of the node outside any function that led to it
+  std::string label;  // the names of the calls that led to it
   std::unordered_map<std::string_view, Argument> arguments;
 };
 
@@ -90,9 +90,13 @@ class Importer {
 
   void add_initializers(const onnx::GraphProto& proto, const Site& site) {
     const auto add = [&](const std::string& name, const auto& tensor) {
+      Tensor value = with_context([&] { return format("initializer \"{}\"", name); },
+                                  [&] { return weights_.read(tensor); });
+      Graph& graph = site.scope.draft().graph;
+      // Tools that merge graphs list a shared weight once for each.
+      if (site.scope.defines(name) && *graph.constant(site.scope.find(name)) == value) return;
       const ValueId id = define_value(name, site);
-      with_context([&] { return format("initializer \"{}\"", name); },
-                   [&] { set_constant(site.scope.draft().graph.values[id], weights_.read(tensor)); });
+      set_constant(graph.values[id], std::move(value));
     };
     for (const auto& dense : proto.initializer()) add(dense.name(), dense);
     for (const auto& sparse : proto.sparse_initializer()) add(sparse.values().name(), sparse);
@@ -123,7 +127,7 @@ class Importer {
     Opsets opsets = read_opsets(function.opset_import());
     if (caller.opsets.contains("")) opsets.emplace("", caller.opsets.at(""));
     Scope scope(caller.scope.draft(), nullptr);
-    Call call{caller.call != nullptr ? caller.call->label : label_of(proto, caller)};
+    Call call{label_of(proto, caller)};
     check_nesting(++call_depth_, "functions");
     const Site site{scope, opsets, &call};
 
@@ -211,7 +215,7 @@ class Importer {
     for (const onnx::AttributeProto& attribute : proto.attribute()) {
       const std::string& name = attribute.name();
       const std::optional<Argument> argument = resolve(attribute, site);
-      if (!argument) continue;
+      if (!argument || name.starts_with("__")) continue;  // ONNX leaves such names to tools
       require(!node.attributes.has(name), "the attribute \"{}\" is given twice", name);
       if (argument->proto != &attribute) count_inlined(argument->proto->ByteSizeLong());
       const auto read = [&]() -> Attribute::Value {
@@ -286,24 +290,6 @@ void import_main_graph(const onnx::ModelProto& proto, const Opsets& opsets, Weig
   }
   model.outputs = importer.add_nodes_and_outputs(proto.graph(), site);
   model.graph = draft.finish();
-}
-
-Graph import_call(const onnx::NodeProto& call, const onnx::FunctionProto& function, const Opsets& opsets) {
-  Draft draft;
-  Node node;
-  for (const std::string& name : call.input()) {
-    draft.graph.inputs.push_back(draft.graph.add_value());
-    node.inputs.push_back(name.empty() ? kNoValue : draft.graph.inputs.back());
-  }
-  for (const std::string& name : call.output())
-    node.outputs.push_back(name.empty() ? kNoValue : draft.graph.add_value());
-  draft.graph.outputs = node.outputs;
-
-  const LocalFunctions no_functions;
-  WeightReader weights(ExternalData("", false), {}, nullptr);
-  Scope scope(draft, nullptr);
-  Importer(no_functions, weights).inline_call(call, node, function, {scope, opsets});
-  return draft.finish();
 }
 
 }  // namespace onnxrun
