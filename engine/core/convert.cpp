@@ -118,6 +118,10 @@ Codec codec_of(DataType dtype) {
       return small_float_codec<uint8_t, kFloat8E5M2>();
     case Float8E5M2FNUZ:
       return small_float_codec<uint8_t, kFloat8E5M2FNUZ>();
+    case Float6E2M3:
+      return small_float_codec<uint8_t, kFloat6E2M3>();
+    case Float6E3M2:
+      return small_float_codec<uint8_t, kFloat6E3M2>();
     case Float4E2M1:
       return small_float_codec<uint8_t, kFloat4E2M1>();
     case Float8E8M0:

@@ -44,6 +44,8 @@ constexpr auto kDescriptions = std::to_array<Description>({
     {"float8_e8m0fnu", 8, Family::Float},
     {"uint2", 2, Family::Unsigned},
     {"int2", 2, Family::Signed},
+    {"float6_e2m3fn", 6, Family::Float},
+    {"float6_e3m2fn", 6, Family::Float},
 });
 
 const Description& describe(DataType dtype) {

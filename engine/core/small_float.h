@@ -34,6 +34,8 @@ inline constexpr FloatFormat kFloat8E4M3FN{8, 3, 7, 0x7E, FloatFormat::Specials:
 inline constexpr FloatFormat kFloat8E4M3FNUZ{8, 3, 8, 0x7F, FloatFormat::Specials::NaNAtMinusZero};
 inline constexpr FloatFormat kFloat8E5M2{8, 2, 15, 0x7B, FloatFormat::Specials::InfinityAndNaN};
 inline constexpr FloatFormat kFloat8E5M2FNUZ{8, 2, 16, 0x7F, FloatFormat::Specials::NaNAtMinusZero};
+inline constexpr FloatFormat kFloat6E2M3{6, 3, 1, 0x1F, FloatFormat::Specials::None};
+inline constexpr FloatFormat kFloat6E3M2{6, 2, 3, 0x1F, FloatFormat::Specials::None};
 inline constexpr FloatFormat kFloat4E2M1{4, 1, 1, 0x7, FloatFormat::Specials::None};
 
 constexpr uint32_t shift_right_rounding(uint32_t bits, int shift) {

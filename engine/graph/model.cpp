@@ -19,6 +19,10 @@ std::string describe_shape(const std::vector<Dimension>& shape) {
 }  // namespace
 
 std::string describe_type(const Port& port) {
+  if (port.key_dtype != DataType::Undefined) {
+    return format("{} from {} to {}", port.is_sequence ? "sequence of maps" : "map", port.key_dtype,
+                  port.dtype);
+  }
   return format("{}{}{}{}", port.is_optional ? "optional " : "", port.is_sequence ? "sequence of " : "",
                 port.dtype == DataType::Undefined ? "any" : name_of(port.dtype),
                 port.shape ? describe_shape(*port.shape) : "[...]");

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "ops/window/pool.h"
+#include "ops/random/draws.h"
 #include "optimize/passes.h"
 #include "optimize/shapes/specialise.h"
 
@@ -58,7 +58,7 @@ class Engine::Services final : public PlanHost {
 GraphPtr Engine::simplify(Graph graph) {
   Services services(*this);
   remove_dead_nodes(graph);
-  link_unpools(graph);
+  const DrawCounts draws;  // a Loop of constants runs here
   graph = fold_constants(graph, services);
   if (options_.optimize != Optimize::Off) rewrite_weights(graph);
   return std::make_shared<const Graph>(std::move(graph));
@@ -102,6 +102,7 @@ void Engine::cache(const GraphPtr& graph, const std::shared_ptr<const Stage>& st
 }
 
 Tensors Engine::run(const GraphPtr& graph, Tensors inputs, const StepObserver& observer) {
+  const DrawCounts draws;
   pool_.begin_run();
   return run_stages(graph, std::move(inputs), observer);
 }

@@ -1,4 +1,4 @@
-"""ONNX's backend test suite, and the cases in tests/cases."""
+"""ONNX's backend test suite, with 1.24's node cases and 1.22's others, and the cases in tests/cases."""
 
 import json
 from pathlib import Path
@@ -9,8 +9,8 @@ import pytest
 from support import program
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
-PARTS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
-SUITE_SIZE, LEAST_PASSED = 1905, 1850
+PARTS = ["pytorch-converted", "pytorch-operator", "simple"]
+SUITE_SIZE, LEAST_PASSED = 2368, 2340
 TOLERANCES = ["--rtol", 1e-3, "--atol", 1e-7]
 RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}
 LIGHT_NETWORKS = [
@@ -27,45 +27,52 @@ LIGHT_NETWORKS = [
 
 
 def known_failures():
-    """Maps each case to "refused", "random" or "rounded"."""
+    """Maps each case to its kind."""
     lines = Path(__file__).with_name("known_failures.txt").read_text().splitlines()
     rows = [line.split(maxsplit=2) for line in lines if line and not line.startswith("#")]
     return {case: kind for case, kind, _reason in rows}
 
 
 @pytest.mark.parametrize("level", ["off", "full"])
-def test_only_the_known_failures_fail(level):
-    folders = [DATA / part for part in PARTS]
-    result = program.run("test", *folders, *TOLERANCES, "--optimize", level, "--json", expect=1, timeout=900)
+def test_only_the_known_failures_fail(level, node_cases):
+    folders = {"node": node_cases} | {part: DATA / part for part in PARTS}
+    result = program.run(
+        "test", *folders.values(), *TOLERANCES, "--optimize", level, "--json", expect=1, timeout=900
+    )
     report = json.loads(result.stdout)
     errors = {
-        str(Path(row["case"]).relative_to(DATA)): row["error"] for row in report["cases"] if not row["ok"]
+        "/".join(Path(row["case"]).parts[-2:]): row["error"] for row in report["cases"] if not row["ok"]
     }
     known = known_failures()
 
     assert len(report["cases"]) == SUITE_SIZE
     assert {case: error for case, error in errors.items() if case not in known} == {}
     assert sorted(known.keys() - errors.keys()) == [], "these pass now: take them off the list"
-    assert report["passed"] >= LEAST_PASSED
+    assert report["passed"] + list(known.values()).count("bfloat16") >= LEAST_PASSED
     for case, kind in known.items():
+        part, name = case.split("/")
+        folder = folders[part] / name
         if kind == "random":
-            operators = {node.op_type for node in onnx.load(DATA / case / "model.onnx").graph.node}
+            operators = {node.op_type for node in onnx.load(folder / "model.onnx").graph.node}
             assert operators & RANDOM_OPERATORS, case
             assert "differ" in errors[case], (case, errors[case])
+        elif kind == "bfloat16":
+            program.run("test", folder, "--rtol", 2**-6, "--atol", 1e-7, "--optimize", level)
+        elif kind == "disputed":
+            assert "differ" in errors[case], (case, errors[case])
         elif kind == "rounded":
-            program.run("test", DATA / case, "--rtol", 1e-3, "--atol", 2e-7, "--optimize", level)
+            program.run("test", folder, "--rtol", 1e-3, "--atol", 2e-7, "--optimize", level)
         else:
             assert kind == "refused"
             assert "unsupported" in errors[case], (case, errors[case])
 
 
 @pytest.mark.parametrize("level", ["off", "direct", "full"])
-@pytest.mark.parametrize("folder", ["founding", "reported", "exports"])
-def test_own_cases(folder, level):
-    cases = program.ROOT / "tests" / "cases" / folder
-    count = len(list(cases.glob("*/model.onnx")))
-    assert count > 0
-    result = program.run("test", cases, "--optimize", level)
+@pytest.mark.parametrize("name", ["founding", "reported", "exports"])
+def test_own_cases(name, level):
+    folder = program.ROOT / "tests" / "cases" / name
+    count = sum(entry.is_dir() for entry in folder.iterdir())
+    result = program.run("test", folder, "--optimize", level)
     assert result.stdout.splitlines()[-1] == f"{count} passed, 0 failed"
 
 

@@ -5,6 +5,7 @@ import itertools
 import onnx
 import pytest
 from onnx import helper
+from support import program
 from support.models import evaluate, parse, save
 
 MAIN = "g (float x) => (y) {{ {} }}"
@@ -151,3 +152,20 @@ def test_unnamed_dimensions_are_free_and_unrelated(tmp_path):
     for port, size in zip(model.graph.input, [-1, "?", "?"], strict=True):
         port.type.CopyFrom(helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [size]))
     assert evaluate(save(model, tmp_path / "m.onnx"), a=[1, 2], b=[3], c=[4, 5]) == [[1, 2, 3, 4, 5]]
+
+
+def test_a_newer_opset_runs_with_a_notice_unless_an_attribute_is_unknown(tmp_path):
+    def run(node, expect):
+        model = parse(f"g (float x) => (y) {{ y = {node}(x) }}")
+        model.opset_import[0].version = 40
+        return program.run(save(model, tmp_path / "model.onnx"), "-i", "x=-2", expect=expect).stderr
+
+    assert "opset 40 is newer than 29" in run("Relu", 0)
+    assert '"slope" is unknown' in run("Relu<slope=1.0>", 3)
+
+
+def test_an_initializer_may_be_repeated_only_unchanged(tmp_path):
+    model = parse("g (float x) => (y) <float w = {2}, float w = {2}> { y = Add(x, w) }")
+    assert evaluate(save(model, tmp_path / "model.onnx"), x=1) == [[3]]
+    model.graph.initializer[1].float_data[0] = 3
+    assert "defined twice" in program.run(save(model, tmp_path / "model.onnx"), "-i", "x=1", expect=3).stderr

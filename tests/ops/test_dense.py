@@ -177,7 +177,7 @@ IMAGE, FILTERS = (1, 4, 5, 5), (2, 4, 3, 3)
         ("Conv", [IMAGE, FILTERS], {"pads": [2**62] * 4}, "too large"),
         ("Conv", [IMAGE, FILTERS], {"dilations": [3, 1]}, "too small"),
         ("Conv", [IMAGE, FILTERS], {"kernel_shape": [2, 2]}, "the weights' kernel is [3, 3]"),
-        ("Conv", [IMAGE, FILTERS], {"auto_pad": "SAME_UPPER", "pads": [1] * 4}, "only one of the two"),
+        ("Conv", [IMAGE, FILTERS], {"auto_pad": "VALID", "pads": [1] * 4}, "only one of the two"),
         ("ConvTranspose", [IMAGE, (4, 2, 3, 3)], {"pads": [4] * 4}, "the pads take 8 elements"),
         ("ConvTranspose", [IMAGE, (4, 2, 3, 3)], {"output_shape": [7]}, "must have 2 values"),
         ("MatMul", [(2, 3), (4, 5)], {}, "3 columns meet 4 rows"),

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import helper
 from scipy import stats
-from support import program
+from support import models, program
 from support.cases import make_model
 
 COUNT = 100_000
@@ -59,3 +59,30 @@ def test_runs_repeat_and_nodes_differ(tmp_path):
     assert np.array_equal(first["c"], first["d"])
     assert len({values.tobytes() for values in first.values()}) == 4
     assert first["a"].max() < 1
+
+
+@pytest.mark.parametrize("trips", ["n", "five"], ids=["given", "constant"])
+@pytest.mark.parametrize(
+    "node",
+    [
+        "r = RandomUniformLike(ones)",
+        "r = RandomNormalLike<seed=3.0>(ones)",
+        "r = Bernoulli(halves)",
+        "r = Multinomial<sample_size=64>(ones)",
+        "r = Dropout<seed=3>(ones, half, yes)",
+    ],
+)
+def test_each_trip_draws_its_own_numbers_and_runs_repeat(tmp_path, node, trips):
+    model = models.parse(f"""
+        g (int64 n) => (y)
+        <int64 five = {{5}}, int64[2] shape = {{1, 64}}, float half = {{0.5}}, bool yes = {{1}}> {{
+            halves = Expand(half, shape)
+            ones = Add(halves, halves)
+            y = Loop({trips}, yes) <body = b (int64 i, bool go) => (go, r) {{ {node} }}>
+        }}""")
+    path = models.save(model, tmp_path / "model.onnx")
+    for level in ("off", "full"):
+        program.run("run", path, "-i", "n=5", "-o", tmp_path / f"{level}.npy", "--optimize", level)
+    y = np.load(tmp_path / "off.npy")
+    assert len({trip.tobytes() for trip in y}) == 5
+    assert np.array_equal(y, np.load(tmp_path / "full.npy"))

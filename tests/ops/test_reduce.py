@@ -15,7 +15,7 @@ REDUCTIONS = {
     "ReduceLogSum": lambda x, **how: np.log(x.sum(**how)),
     "ReduceLogSumExp": lambda x, **how: np.log(np.exp(x).sum(**how)),
     "ReduceMax": lambda x, **how: x.max(initial=-np.inf, **how),
-    "ReduceMean": np.mean,
+    "ReduceMean": lambda x, **how: x.mean(**how) if x.size else x.sum(**how),
     "ReduceMin": lambda x, **how: x.min(initial=np.inf, **how),
     "ReduceProd": np.prod,
     "ReduceSum": np.sum,

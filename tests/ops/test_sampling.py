@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from support import program
 from support.cases import Cases, refusal
 from support.oracles import add_from_onnxruntime, add_from_reference
 
@@ -25,6 +24,8 @@ def test_resize_matches_the_reference(tmp_path):
     cases = Cases(tmp_path)
     for mode, transform in itertools.product(["nearest", "linear", "cubic"], TRANSFORMS):
         for scales, sizes in [(f32(1, 0.625, 2.25), None), (None, np.array([3, 16, 4]))]:
+            if transform == "align_corners" and sizes is None:
+                continue  # the reference has this right only from ONNX 1.24 on
             options = {"mode": mode, "coordinate_transformation_mode": transform}
             if mode == "nearest":
                 options["nearest_mode"] = RANDOM.choice(
@@ -56,13 +57,21 @@ def test_resize_takes_a_rounded_scale_for_the_ratio_it_stands_for(tmp_path):
     cases.check()
 
 
-def test_resize_warns_only_where_onnx_and_pytorch_align_corners_differently(tmp_path):
+def test_resize_by_scales_gives_what_pytorch_does(tmp_path):
     cases = Cases(tmp_path)
-    corners = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
-    whole = cases.add("Resize", [f32(0, 1, 2, 3), None, f32(0.5)], [f32(0, 3)], **corners)
-    fractional = cases.add("Resize", [f32(0, 3, 6, 9, 12), None, f32(0.5)], [f32(0, 8)], **corners)
-    assert "warning" not in program.run("test", whole).stderr
-    assert "unrounded length 2.5" in program.run("test", fractional).stderr
+    x = floats(1, 2, 9, 7)
+    for mode, corners, scales in itertools.product(
+        ["linear", "cubic"], [False, True], [(1.5, 0.5), (1.1, 1.1), (1.1, 2.5)]
+    ):
+        y = torch.nn.functional.interpolate(torch.tensor(x), None, scales, "bi" + mode, corners).numpy()
+        transform = "align_corners" if corners else "half_pixel"
+        cases.add(
+            "Resize", [x, None, f32(1, 1, *scales)], [y], mode=mode, coordinate_transformation_mode=transform
+        )
+    for scales in [(1.1, 1.1), (1.1, 2.5)]:
+        floor = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        add_from_onnxruntime(cases, "Resize", [x, None, f32(1, 1, *scales)], **floor)
+    cases.check()
 
 
 def test_resize_in_other_types(tmp_path):

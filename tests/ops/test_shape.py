@@ -22,7 +22,7 @@ def test_views(tmp_path):
     cases.add("Flatten", [X], [X.reshape(24, 1)], axis=3)
     cases.add("Flatten", [one], [one.reshape(1, 1)], axis=0)
     cases.add("Squeeze", [X[:1, :1]], [X[0, 0]])
-    cases.add("Squeeze", [X[:1, :1], ints()], [X[:1, :1]])
+    cases.add("Squeeze", [X[:1, :1], ints()], [X[0, 0]])
     cases.add("Squeeze", [X[:1, :1]], [X[:1, 0]], opset=11, axes=[-2])
     cases.add("Unsqueeze", [X], [X[None, :, :, :, None]], opset=11, axes=[-1, 0])
     cases.add("Unsqueeze", [one, np.array(0)], [one.reshape(1)])
@@ -60,7 +60,8 @@ def test_slice(tmp_path):
         steps = rng.choice([1, 1, 2, -1, -3, LOWEST, HIGHEST], len(axes))
         index = [slice(None)] * x.ndim
         for axis, *bounds in zip(axes, starts, ends, steps, strict=True):
-            index[axis] = slice(*bounds)
+            start, end, step = bounds
+            index[axis] = slice(start, None if end == HIGHEST else end, step)
         cases.add("Slice", [x, starts, ends, axes - x.ndim, steps], [x[tuple(index)]])
     cases.add("Slice", [X], [X[1:, :2]], opset=9, starts=[1, 0], ends=[9, -1])
     cases.add("Slice", [EMPTY, ints(-1), ints(LOWEST), ints(1), ints(-1)], [EMPTY])

@@ -80,7 +80,7 @@ GOOD = adding(numpy_helper.from_array(np.zeros(2000, np.float32))).SerializeToSt
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 1000\n"
 DEEP_TEXT = b"ir_version: 10 graph { " + b"node { attribute { g { " * 50_000
 IMAGE, KERNEL = (1, 1, 4, 4), (1, 1, 2, 2)
-MAP = helper.make_map_type_proto(TensorProto.INT64, helper.make_tensor_type_proto(FLOAT, []))
+SPARSE = helper.make_sparse_tensor_type_proto(FLOAT, [2])
 
 FILES = {
     "empty": (b"", "empty"),
@@ -136,10 +136,9 @@ GRAPHS = {
     "graph arguments that double": (doubling_graph_argument(), "inline"),
     "function reads its caller's value": (graph("y = local.f(x)", "f (a) => (y) { y = Neg(x) }"), "missing"),
     "call with too many inputs": (graph("y = local.f(x, x)", "f (x) => (y) { y = Neg(x) }"), "call has 2"),
-    "opset from the future": (changed(lambda m: setattr(m.opset_import[0], "version", 28)), "28", "27"),
     "domain not imported": (graph("y = other.Neg(x)"), '"other"'),
     "unknown operators": (graph("a = Frobnicate(x) y = local.Twiddle(a)"), "Frobnicate", "Twiddle"),
-    "map input": (changed(lambda model: model.graph.input[0].type.CopyFrom(MAP)), "map"),
+    "sparse input": (changed(lambda model: model.graph.input[0].type.CopyFrom(SPARSE)), "not a dense tensor"),
     "huge declared input": (parse(f"g (float[{2**40}, {2**40}] x) => (x) {{}}"), "too large"),
     "Constant with two values": (graph("y = Constant<value_int=1, value_float=1.0>()"), "exactly one"),
     "attribute given twice": (graph("y = Elu<alpha=1.0, alpha=2.0>(x)"), '"alpha" is given twice'),
@@ -187,4 +186,34 @@ NODES = {
     "size that overflows": (node("Expand(x, s)", s=[2**40, 2**40]), "too large"),
 }
 
-BAD_MODELS = FILES | GRAPHS | WEIGHTS | NODES
+BYTES = np.zeros(18, np.uint8)
+ROWS = (1, 2, 4)
+HEADS = "q_num_heads=2, kv_num_heads=2"
+
+
+def newest(text, **constants):
+    return changed(lambda model: setattr(model.opset_import[0], "version", 29), node(text, **constants))
+
+
+NEWEST_NODES = {
+    "gate of another shape": (newest("SwiGLU(a, b)", a=(2, 2), b=(2,)), "same shape"),
+    "gate of another type": (newest("GeGLU(a, b)", a=(2,), b=[1, 2]), "same type"),
+    "Expm1 of integers": (newest("Expm1(a)", a=[1]), "int64"),
+    "Log1p of integers": (newest("Log1p(a)", a=[1]), "int64"),
+    "running total of a scalar": (newest("LogCumSumExp(x)"), "axis"),
+    "too many bits": (newest("Pack<bits=9>(a)", a=BYTES), "bits is 9"),
+    "group that overflows": (newest(f"Pack<radix=3, group_size={2**40}>(a)", a=BYTES), "63 bits"),
+    "more codes than bytes": (newest("Unpack<bits=4>(a, n)", a=BYTES, n=99), "99 codes"),
+    "too few blocks": (newest('DequantizePacked<format="gguf:q4_0", shape=[64]>(a)', a=BYTES), "uint8[36]"),
+    "unknown block format": (newest('DequantizePacked<format="q9", shape=[32]>(a)', a=BYTES), '"q9"'),
+    "experts of another depth": (newest("GroupedMatMul(a, w, i)", a=(1, 3), w=ROWS, i=[[0]]), "do not fit"),
+    "no heads": (newest("LinearAttention<q_num_heads=0, kv_num_heads=0>(a, a, a)", a=ROWS), "heads"),
+    "no decay": (newest(f"LinearAttention<{HEADS}>(a, a, a)", a=ROWS), "decay"),
+    "negative window": (newest(f"Attention<{HEADS}, left_window_size=-2>(a, a, a)", a=ROWS), "at least -1"),
+    "state of another length": (
+        newest('CausalConvWithState(a, w, "", a)', a=ROWS, w=(2, 1, 2)),
+        "past_state",
+    ),
+}
+
+BAD_MODELS = FILES | GRAPHS | WEIGHTS | NODES | NEWEST_NODES

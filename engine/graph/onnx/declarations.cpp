@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "core/log.h"
 #include "graph/onnx/bounds.h"
 
 namespace onnxrun {
@@ -27,12 +28,15 @@ void read_tensor_type(const onnx::TypeProto::Tensor& type, Port& port) {
   element_count(smallest);
 }
 
-// Takes off an optional and then a sequence, noting them in `port`.
+// Takes off an optional, then a sequence and then a map, noting them in `port`.
 const onnx::TypeProto& unwrap(const onnx::TypeProto& type, Port& port) {
   port.is_optional = type.has_optional_type();
   const onnx::TypeProto& present = port.is_optional ? type.optional_type().elem_type() : type;
   port.is_sequence = present.has_sequence_type();
-  return port.is_sequence ? present.sequence_type().elem_type() : present;
+  const onnx::TypeProto& element = port.is_sequence ? present.sequence_type().elem_type() : present;
+  if (!element.has_map_type()) return element;
+  port.key_dtype = data_type_from_onnx(element.map_type().key_type());
+  return element.map_type().value_type();
 }
 
 }  // namespace
@@ -41,15 +45,15 @@ Port read_port(const std::string& name, const onnx::TypeProto& type) {
   Port port{.name = name};
   with_context([&] { return format("the type of \"{}\"", name); },
                [&] { read_tensor_type(unwrap(type, port).tensor_type(), port); });
+  if (port.key_dtype != DataType::Undefined) port.shape.reset();  // each value is one number
   return port;
 }
 
 Port read_input_port(const onnx::ValueInfoProto& info) {
   Port port = read_port(info.name(), info.type());
   const onnx::TypeProto& element = unwrap(info.type(), port);
-  require(!element.has_map_type(), "the input \"{}\" holds a map, which is not supported", info.name());
   require(element.has_tensor_type() || element.value_case() == onnx::TypeProto::VALUE_NOT_SET,
-          "the input \"{}\" is neither a dense tensor nor a sequence of them, which is not supported",
+          "the input \"{}\" is not a dense tensor, nor a sequence or map of them, which is not supported",
           info.name());
   return port;
 }
@@ -59,10 +63,13 @@ Opsets read_opsets(const Repeated<onnx::OperatorSetIdProto>& imports) {
   for (const onnx::OperatorSetIdProto& entry : imports) {
     const std::string_view domain = canonical_domain(entry.domain());
     const int64_t version = entry.version();
-    require(!domain.empty() || version <= kLatestOpset,
-            "opset {} is newer than {}, the latest that is supported; export the model with an earlier one",
-            version, kLatestOpset);
     require(version >= (domain.empty() ? 1 : 0) && version <= INT_MAX, "{} is not an opset version", version);
+    if (domain.empty() && version > kLatestOpset) {
+      log(Severity::Notice,
+          format("opset {} is newer than {}, the latest that is known, so operators have the "
+                 "meaning that they have there",
+                 version, kLatestOpset));
+    }
     opsets[domain] = std::max(opsets[domain], static_cast<int>(version));  // ONNX binds to the highest
   }
   return opsets;

@@ -31,8 +31,6 @@ Opsets read_opsets(const Repeated<onnx::OperatorSetIdProto>& imports);
 
 class LocalFunctions {
  public:
-  LocalFunctions() = default;
-
   // Refuses functions that call themselves or that would inline to too many nodes, before any work is spent
   // on that.
   explicit LocalFunctions(const onnx::ModelProto& model);

@@ -15,7 +15,9 @@ Tensor unpack(const TensorType& type, Bytes raw) {
   const int sign = is_signed_integer(type.dtype) ? 1 << (bits - 1) : 0;
   auto* elements = tensor.mutable_data<int8_t>();
   for (int64_t i = 0, count = type.count(); i < count; ++i) {
-    const int field = (std::to_integer<int>(raw[i * bits / 8]) >> (i * bits % 8)) & mask;
+    const int first = std::to_integer<int>(raw[i * bits / 8]);
+    const int last = std::to_integer<int>(raw[(i * bits + bits - 1) / 8]);  // six bits may span two bytes
+    const int field = ((first | last << 8) >> (i * bits % 8)) & mask;
     elements[i] = static_cast<int8_t>((field ^ sign) - sign);
   }
   return tensor;
@@ -27,7 +29,9 @@ std::string pack(const Tensor& tensor) {
   const int mask = (1 << bits) - 1;
   int64_t position = 0;
   for (const uint8_t element : tensor.values<uint8_t>()) {
-    raw[position / 8] |= static_cast<char>((element & mask) << (position % 8));
+    const int field = (element & mask) << (position % 8);
+    raw[position / 8] |= static_cast<char>(field);
+    raw[(position + bits - 1) / 8] |= static_cast<char>(field >> 8);
     position += bits;
   }
   return raw;
@@ -56,6 +60,15 @@ Tensor decode_field(const TensorType& type, const google::protobuf::RepeatedFiel
   std::vector<std::byte> raw(values.size() * width);
   for (int i = 0; i < values.size(); ++i) std::memcpy(&raw[i * width], &values[i], width);
   return decode_raw(type, raw);
+}
+
+// Unlike the other narrow types, these have a value of the typed field each.
+Tensor decode_six_bit_floats(const TensorType& type, const onnx::TensorProto& proto) {
+  check_count(type, type.count(), proto.int32_data_size());
+  Tensor tensor = Tensor::uninitialized(type.dtype, type.shape);
+  auto* element = tensor.mutable_data<uint8_t>();
+  for (const int32_t code : proto.int32_data()) *element++ = code & 0x3F;
+  return tensor;
 }
 
 Tensor decode_strings(const TensorType& type, const onnx::TensorProto& proto) {
@@ -97,6 +110,9 @@ Tensor decode_tensor(const onnx::TensorProto& proto) {
       return decode_field(type, proto.float_data());
     case DataType::Float64:
       return decode_field(type, proto.double_data());
+    case DataType::Float6E2M3:
+    case DataType::Float6E3M2:
+      return decode_six_bit_floats(type, proto);
     case DataType::Int64:
       return decode_field(type, proto.int64_data());
     case DataType::UInt32:

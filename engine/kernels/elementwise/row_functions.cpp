@@ -60,6 +60,9 @@ bool is_negative(T x) {
 template <class T>
 T floored_mod(T a, T b) {
   const T rest = truncated_mod(a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (rest == 0) return std::copysign(rest, b);
+  }
   return rest != 0 && is_negative(rest) != is_negative(b) ? rest + b : rest;
 }
 
@@ -155,6 +158,8 @@ RowFunction float64_function(Operation operation) {
       return unary<T>([](T x) { return std::expm1(x); });
     case Log:
       return unary<T>([](T x) { return std::log(x); });
+    case Log1p:
+      return unary<T>([](T x) { return std::log1p(x); });
     case Erf:
       return unary<T>([](T x) { return std::erf(x); });
     case Softplus:

@@ -43,6 +43,7 @@ enum class Operation {
   Exp,
   Expm1,
   Log,
+  Log1p,
   Erf,
   Softplus,
   Sin,

@@ -12,6 +12,7 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include "kernels/simd/gradual_exp-inl.h"
 #include "kernels/simd/simd_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -120,6 +121,8 @@ HWY_INLINE V wave(V x) {
 
 V tangent(V x) { return hn::Div(wave<0>(x), wave<1>(x)); }
 V logarithm(V x) { return hn::Log(d, x); }
+V logarithm_of_one_plus(V x) { return hn::Log1p(d, x); }
+V exponential_minus_one(V x) { return hn::CopySign(expm1(d, x), x); }
 V arcsine(V x) { return hn::Asin(d, x); }
 V arccosine(V x) { return hn::Acos(d, x); }
 V arctangent(V x) { return hn::Atan(d, x); }
@@ -136,19 +139,6 @@ V hyperbolic_sine(V x) {
 V hyperbolic_cosine(V x) {
   const V grown = exp(d, hn::Abs(x));
   return hn::MulAdd(grown, hn::Set(d, 0.5F), hn::Div(hn::Set(d, 0.5F), grown));
-}
-
-// Unlike the `exp` of other kernels, this goes down through the subnormals, since a logarithm may follow.
-HWY_INLINE V exponential(V x) {
-  V rounded;
-  const V f = exp_fraction(d, clip(d, x, -104, 89), rounded);
-  // 2^n is applied in two halves, each of which is a normal float.
-  const V rounder = hn::Set(d, kExponentRounder);
-  const V first = hn::MulAdd(hn::Sub(rounded, rounder), hn::Set(d, 0.5F), rounder);
-  const V second = hn::Add(hn::Sub(rounded, first), rounder);
-  // Masked scores are common, and an underflow is slow, so what must be zero gets there without one.
-  const V scale = hn::IfThenZeroElse(hn::Le(x, hn::Set(d, -104)), power_of_two(d, first));
-  return hn::Mul(hn::MulAdd(f, scale, scale), power_of_two(d, second));
 }
 
 V softplus(V x) { return hn::Add(at_least(x, hn::Zero(d)), hn::Log1p(d, exp(d, hn::Neg(hn::Abs(x))))); }
@@ -201,15 +191,17 @@ RowFunction find_function(Operation operation) {
     case Op::Sqrt:
       return unary([](V x) HWY_ATTR { return hn::Sqrt(x); });
     case Op::Exp:
-      return unary([](V x) HWY_ATTR { return exponential(x); });
+      return unary([](V x) HWY_ATTR { return gradual_exp(d, x); });
     case Op::Expm1:
-      return unary([](V x) HWY_ATTR { return expm1(d, x); });
+      return piecewise<exponential_minus_one, -FLT_MAX, 88.0F, expm1f>;
     case Op::Erf:
       return unary([](V x) HWY_ATTR { return erf(d, x); });
     case Op::Softplus:
       return unary([](V x) HWY_ATTR { return softplus(x); });
     case Op::Log:
       return piecewise<logarithm, FLT_MIN, FLT_MAX, logf>;
+    case Op::Log1p:
+      return piecewise<logarithm_of_one_plus, -kBelowOne, 1e38F, log1pf>;
     case Op::Sin:
       return piecewise<wave<0>, -kPhase, kPhase, sinf>;
     case Op::Cos:

@@ -47,8 +47,7 @@ template <class T>
 void finish_totals(const void* totals, void* output, int64_t count, Finish finish, int64_t folded) {
   for (int64_t i = 0; i < count; ++i) {
     Total<T> total = static_cast<const Total<T>*>(totals)[i];
-    if (finish == Finish::Mean && (folded > 0 || std::is_floating_point_v<T>))
-      total /= static_cast<Total<T>>(folded);
+    if (finish == Finish::Mean && folded > 0) total /= static_cast<Total<T>>(folded);
     if constexpr (std::is_floating_point_v<T>) {
       if (finish == Finish::Sqrt) total = std::sqrt(total);
       if (finish == Finish::Log) total = std::log(total);

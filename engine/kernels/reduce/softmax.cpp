@@ -13,6 +13,7 @@
 #include <hwy/highway.h>
 
 #include "kernels/reduce/softmax-inl.h"
+#include "kernels/simd/gradual_exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
@@ -21,15 +22,30 @@ namespace {
 constexpr int64_t kColumns = 128;  // the lines that are worked on side by side
 constexpr int64_t kLongestShortLine = 15;
 
+// The sum of a line's terms is 1 for each of its `peaks`, plus the `rest`. Kept apart, a small rest is not
+// lost.
+HWY_INLINE void add_term(FloatVector shifted, FloatVector term, FloatVector& peaks, FloatVector& rest) {
+  const auto is_peak = hn::Eq(shifted, hn::Zero(FloatTag()));
+  peaks = hn::Add(peaks, hn::IfThenElseZero(is_peak, term));
+  rest = hn::Add(rest, hn::IfThenZeroElse(is_peak, term));
+}
+
 void softmax_row(const float* input, float* output, int64_t size, bool logarithm) {
   const FloatTag d;
-  const float highest = row_max(input, size);
-  const float sum = sum_of_exponentials(input, size, highest, logarithm ? nullptr : output);
-  if (!logarithm) return scale_row(output, size, 1 / sum);
-  const FloatVector log_sum = hn::Set(d, std::log(sum));
+  const FloatVector highest = hn::Set(d, row_max(input, size));
+  FloatVector peaks = hn::Zero(d);
+  FloatVector rest = hn::Zero(d);
   for_each_vector(size, [&](int64_t i, auto part) HWY_ATTR {
-    part.store(hn::Sub(hn::Sub(part.load(input + i), hn::Set(d, highest)), log_sum), output + i);
+    const FloatVector shifted = hn::Sub(part.load_or(hn::Set(d, kMinusInfinity), input + i), highest);
+    const FloatVector term = gradual_exp(d, shifted);
+    part.store(logarithm ? shifted : term, output + i);
+    add_term(shifted, term, peaks, rest);
   });
+  const float beyond_one = (hn::ReduceSum(d, peaks) - 1) + hn::ReduceSum(d, rest);
+  if (!logarithm) return scale_row(output, size, 1 / (1 + beyond_one));
+  const FloatVector log_sum = hn::Set(d, std::log1p(beyond_one));
+  for_each_vector(size, [&](int64_t i, auto part)
+                            HWY_ATTR { part.store(hn::Sub(part.load(output + i), log_sum), output + i); });
 }
 
 // Down each of up to kColumns adjacent columns.
@@ -37,8 +53,10 @@ void softmax_columns(const float* input, float* output, int64_t size, int64_t st
                      bool logarithm) {
   const FloatTag d;
   HWY_ALIGN float highest[kColumns];
+  HWY_ALIGN float peaks[kColumns];
   HWY_ALIGN float sums[kColumns];
   std::fill_n(highest, round_up(columns, kMostLanes), kMinusInfinity);
+  std::fill_n(peaks, round_up(columns, kMostLanes), 0.0F);
   std::fill_n(sums, round_up(columns, kMostLanes), 0.0F);
   const auto pass = [&](const auto& body) HWY_ATTR {
     for (int64_t row = 0; row < size; ++row) {
@@ -50,11 +68,16 @@ void softmax_columns(const float* input, float* output, int64_t size, int64_t st
   });
   pass([&](int64_t at, int64_t i, auto part) HWY_ATTR {
     const FloatVector shifted = hn::Sub(part.load(input + at), hn::Load(d, highest + i));
-    const FloatVector term = exp(d, shifted);
+    const FloatVector term = gradual_exp(d, shifted);
     part.store(logarithm ? shifted : term, output + at);
-    hn::Store(hn::Add(hn::Load(d, sums + i), term), d, sums + i);
+    FloatVector ones = hn::Load(d, peaks + i);
+    FloatVector rest = hn::Load(d, sums + i);
+    add_term(shifted, term, ones, rest);
+    hn::Store(ones, d, peaks + i);
+    hn::Store(rest, d, sums + i);
   });
-  for (int64_t i = 0; logarithm && i < columns; ++i) sums[i] = std::log(sums[i]);
+  for (int64_t i = 0; i < columns; ++i)
+    sums[i] = logarithm ? std::log1p(peaks[i] - 1 + sums[i]) : peaks[i] + sums[i];
   pass([&](int64_t at, int64_t i, auto part) HWY_ATTR {
     const FloatVector value = part.load(output + at);
     const FloatVector sum = hn::Load(d, sums + i);
@@ -140,9 +163,11 @@ void softmax(const Softmax& problem, const double* input, double* output) {
       double* y = output + (x - input);
       double highest = x[0];
       for (int64_t i = 0; i < span; i += step) highest = std::max(highest, x[i]);
-      double sum = 0;
-      for (int64_t i = 0; i < span; i += step) sum += std::exp(x[i] - highest);
-      const double log_sum = std::log(sum);
+      double peaks = 0;
+      double rest = 0;
+      for (int64_t i = 0; i < span; i += step) (x[i] == highest ? peaks : rest) += std::exp(x[i] - highest);
+      const double sum = peaks + rest;
+      const double log_sum = std::log1p(peaks - 1 + rest);
       for (int64_t i = 0; i < span; i += step) {
         y[i] = problem.logarithm ? x[i] - highest - log_sum : std::exp(x[i] - highest) / sum;
       }

@@ -49,6 +49,7 @@ class Builder {
   ValueId bias_of(ValueId allowed);
   ValueId positions(int64_t first, int64_t count);
   ValueId given_mask();
+  int64_t window_size(std::string_view name);
   ValueId mask(bool causal, int64_t past_length);
   ValueId weights_of(ValueId scores, bool wide, bool masked);
   ValueId minus_infinity() { return e_.scalar(-std::numeric_limits<double>::infinity(), dtype_); }
@@ -101,7 +102,8 @@ ValueId Builder::positions(int64_t first, int64_t count) {
 // As a bias with the five axes of the scores. Keys beyond the end of a short mask are masked out.
 ValueId Builder::given_mask() {
   Shape shape = op_.shape(kMask);
-  const int64_t covered = shape.empty() ? k_.length : shape.back();
+  const bool broadcasts = shape.empty() || (shape.back() == 1 && op_.opset() < 24);
+  const int64_t covered = broadcasts ? k_.length : shape.back();
   require(shape.size() <= 4, "the mask must have at most 4 dimensions, but has the shape {}", shape);
   shape.insert(shape.begin(), 4 - shape.size(), 1);
   const Shape scores{q_.batch, q_.count, q_.length, std::min(covered, k_.length)};
@@ -116,23 +118,43 @@ ValueId Builder::given_mask() {
   return e_("Pad", {bias, e_.ints({0, k_.length - covered}), minus_infinity(), e_.ints({-1})});
 }
 
+// How many keys a query sees on one side of its own position, or -1 for all.
+int64_t Builder::window_size(std::string_view name) {
+  const auto size = op_.attribute<int64_t>(name, -1);
+  require(size >= -1, "{} is {}, but must be at least -1", name, size);
+  return size < q_.length + k_.length ? size : -1;
+}
+
 // The sum of all that is added to the scores, or kNoValue.
 ValueId Builder::mask(bool causal, int64_t past_length) {
-  ValueId sum = op_.has_input(kMask) ? given_mask() : kNoValue;
-  ValueId ends = kNoValue;  // of the keys that each query sees
+  const int64_t left = window_size("left_window_size");
+  const int64_t right = window_size("right_window_size");
+  const ValueId keys = positions(0, k_.length);
+  ValueId allowed = kNoValue;
+  const auto allow_only = [&](ValueId some) {
+    allowed = allowed == kNoValue ? some : e_("And", {allowed, some});
+  };
+
+  ValueId lengths = kNoValue;
   if (op_.has_input(kLengths)) {
     require(op_.type(kLengths) == TensorType{DataType::Int64, {q_.batch}},
             "nonpad_kv_seqlen must be int64[{}], but is {}", q_.batch, op_.type(kLengths));
     require(!op_.has_input(kPastKey), "nonpad_kv_seqlen and past_key cannot be used together");
-    ends = e_.reshape(e_.input(kLengths), {q_.batch, 1, 1, 1, 1});
-    // The queries are the last of the valid keys.
-    if (causal) ends = e_("Add", {ends, e_.reshape(positions(1 - q_.length, q_.length), {q_.length, 1})});
-  } else if (causal) {
-    ends = e_.reshape(positions(past_length + 1, q_.length), {q_.length, 1});
+    lengths = e_.reshape(e_.input(kLengths), {q_.batch, 1, 1, 1, 1});
+    allow_only(e_("Less", {keys, lengths}));
   }
-  if (ends == kNoValue) return sum;
-  const ValueId bias = bias_of(e_("Less", {positions(0, k_.length), ends}));
-  return sum == kNoValue ? bias : e_("Add", {sum, bias});
+  // The key at a distance from each query. Queries follow the cache, or are the last of the valid keys.
+  const auto key_at = [&](int64_t distance) {
+    const int64_t first = distance + (lengths == kNoValue ? past_length : -q_.length);
+    const ValueId column = e_.reshape(positions(first, q_.length), {q_.length, 1});
+    return lengths == kNoValue ? column : e_("Add", {lengths, column});
+  };
+  if (left >= 0) allow_only(e_("GreaterOrEqual", {keys, key_at(-left)}));
+  if (causal || right >= 0) allow_only(e_("LessOrEqual", {keys, key_at(causal ? 0 : right)}));
+
+  const ValueId given = op_.has_input(kMask) ? given_mask() : kNoValue;
+  if (allowed == kNoValue) return given;
+  return given == kNoValue ? bias_of(allowed) : e_("Add", {given, bias_of(allowed)});
 }
 
 ValueId Builder::weights_of(ValueId scores, bool wide, bool masked) {
@@ -199,10 +221,7 @@ void Builder::build() {
 
 void attention(OpContext& op) { Builder(op).build(); }
 
-const OperatorRows kRows{
-    {"Attention", 23, 7, attention, WidensHalves,
-     "as corrected in ONNX 1.23: a query that sees no key gives zeros, and is_causal counts back from "
-     "nonpad_kv_seqlen"}};
+const OperatorRows kRows{{"Attention", 23, 7, attention, WidensHalves}};
 
 }  // namespace
 }  // namespace onnxrun

@@ -41,6 +41,7 @@ Term bit_cast(Formula& f) {
           bits_of(to));
   // Bools and the types narrower than a byte leave some of a byte's patterns unused.
   if (to == Float4E2M1) return x.reinterpret(UInt8).cast(UInt4).reinterpret(to);
+  if (bits_of(to) == 6) return x.reinterpret(to);
   if (to == Bool || bits_of(to) < 8) return x.reinterpret(UInt8).cast(to);
   return x.reinterpret(to);
 }

@@ -80,6 +80,15 @@ Term gelu(Formula& f) {
                   {f.op.choice("approximate", {"none", "tanh"}) == 0 ? Curve::Gelu : Curve::GeluTanh});
 }
 
+// The activation of input 0 gates input 1.
+template <FormulaFunction kActivation>
+Term gated(Formula& f) {
+  f.op.common_dtype();
+  require(f.shapes[0] == f.shapes[1], "the inputs must have the same shape, but have {} and {}", f.shapes[0],
+          f.shapes[1]);
+  return kActivation(f) * f.input(1);
+}
+
 Term mish(Formula& f) {
   const Term x = f.real();
   return x * activate(apply(Softplus, x), {Curve::Tanh});
@@ -114,12 +123,15 @@ const FormulaRows kRows{
     {"Elu", 1, 1, elu},
     {"Erf", 9, 1, error_function},
     {"Exp", 1, 1, unary<Exp>},
+    {"Expm1", 29, 1, unary<Expm1>},
     {"Floor", 1, 1, unary<Floor>},
+    {"GeGLU", 29, 2, gated<gelu>},
     {"Gelu", 20, 1, gelu},
     {"HardSigmoid", 1, 1, hard_sigmoid},
     {"HardSwish", 14, 1, curve<Curve::HardSwish>},
     {"LeakyRelu", 1, 1, leaky_relu},
     {"Log", 1, 1, unary<Log>},
+    {"Log1p", 29, 1, unary<Log1p>},
     {"Mish", 18, 1, mish},
     {"Neg", 1, 1, unary<Neg>},
     {"PRelu", 1, 2, prelu},
@@ -135,10 +147,11 @@ const FormulaRows kRows{
     {"Softplus", 1, 1, unary<Softplus>},
     {"Softsign", 1, 1, softsign},
     {"Sqrt", 1, 1, unary<Sqrt>},
+    {"SwiGLU", 28, 2, gated<swish>},
     {"Swish", 24, 1, swish},
     {"Tan", 7, 1, unary<Tan>},
     {"Tanh", 1, 1, curve<Curve::Tanh>},
-    {"ThresholdedRelu", 10, 1, thresholded_relu},
+    {"ThresholdedRelu", 1, 1, thresholded_relu},
 };
 
 }  // namespace

@@ -8,10 +8,10 @@
 namespace onnxrun {
 namespace {
 
-enum class Reduction { None, Add, Multiply, Max, Min };
+enum class Reduction { None, Add, Multiply, Max, Min, Mean };
 
 Reduction read_reduction(OpContext& op) {
-  return static_cast<Reduction>(op.choice("reduction", {"none", "add", "mul", "max", "min"}));
+  return static_cast<Reduction>(op.choice("reduction", {"none", "add", "mul", "max", "min", "mean"}));
 }
 
 template <class T>
@@ -67,9 +67,29 @@ void expand_through_float(OpContext& op) {
   e.finish({e.cast(e(node.op, {data, e.input(1), updates}, node.attributes, node.opset), op.dtype(0))});
 }
 
+// The sum of each element and its updates, over how many they are. Integers round down.
+void expand_mean(OpContext& op) {
+  const DataType dtype = op.dtype(0);
+  if (!is_float(dtype) && !is_integer(dtype)) refuse_type(dtype);
+  const DataType wide = is_float(dtype)            ? DataType::Float64
+                        : is_signed_integer(dtype) ? DataType::Int64
+                                                   : DataType::UInt64;
+  Attributes adding = op.node().attributes;
+  adding.set("reduction", std::string("add"));
+  Expansion e(op);
+  const auto ones_like = [&](size_t input) {
+    return e("Expand", {e.scalar(1, wide), e("Shape", {e.input(input)})});
+  };
+  const ValueId counts = e(op.node().op, {ones_like(0), e.input(1), ones_like(2)}, adding);
+  ValueId sums = e(op.node().op, {e.cast(e.input(0), wide), e.input(1), e.cast(e.input(2), wide)}, adding);
+  if (is_integer(dtype)) sums = e("Sub", {sums, e("Mod", {sums, counts})});
+  e.finish({e.cast(e("Div", {sums, counts}), dtype)});
+}
+
 void run_scatter(OpContext& op, Addressing addressing, size_t updates, Reduction reduction) {
   const DataType dtype = op.dtype(0);
   require(op.dtype(updates) == dtype, "the updates are {}, but the data is {}", op.dtype(updates), dtype);
+  if (reduction == Reduction::Mean) return expand_mean(op);
   // Not Trait::WidensHalves, which would convert all the data even where nothing is computed.
   if (is_half(dtype) && reduction != Reduction::None) return expand_through_float(op);
 

@@ -7,6 +7,7 @@
 #include "core/system/deadline.h"
 #include "core/system/threads.h"
 #include "kernels/copy/strided_copy.h"
+#include "ops/expansion.h"
 #include "ops/matrix/packed_weights.h"
 
 namespace onnxrun {
@@ -212,6 +213,22 @@ struct Blend {
   }
 };
 
+// From opset 29, A may be a vector or a stack of matrices. Its leading axes become the rows of one.
+void expand_stacked_gemm(OpContext& op, bool a_transposed, int64_t columns) {
+  Expansion e(op);
+  Ints order = iota(op.rank(0));
+  if (a_transposed && order.size() > 1) std::swap(order[order.size() - 2], order.back());
+  Shape shape = permute(op.shape(0), order);
+  const int64_t rows = element_count(shape, 0, op.rank(0) - 1);
+  const ValueId a = e.reshape(e.transpose(e.input(0), order), {rows, shape.back()});
+  shape.back() = columns;
+  ValueId c = e.input(2);
+  if (op.has_input(2) && op.rank(2) > 1) c = e.reshape(e("Expand", {c, e.ints(shape)}), {rows, columns});
+  Attributes attributes = op.node().attributes;
+  attributes.erase("transA");
+  e.finish({e.reshape(e("Gemm", {a, e.input(1), c}, attributes), shape)});
+}
+
 void gemm(OpContext& op) {
   const bool a_transposed = op.flag("transA");
   const bool b_transposed = op.flag("transB");
@@ -221,6 +238,8 @@ void gemm(OpContext& op) {
   if (!Multipliable::has(dtype)) refuse_type(dtype);
   const Shape& a = op.shape(0);
   const Shape& b = op.shape(1);
+  if (op.opset() >= 29 && !a.empty() && a.size() != 2 && b.size() == 2)
+    return expand_stacked_gemm(op, a_transposed, b[b_transposed ? 0 : 1]);
   require(a.size() == 2 && b.size() == 2, "A and B must be matrices, but are {} and {}", a, b);
   const Product product{a[a_transposed ? 1 : 0], a[a_transposed ? 0 : 1], b[b_transposed ? 0 : 1],
                         b_transposed};

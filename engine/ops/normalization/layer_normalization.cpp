@@ -35,7 +35,8 @@ void layer_normalization(OpContext& op) {
   const int64_t rank = op.rank(0);
   const int64_t axis = op.axis(rank, -1);
   const float epsilon = op.attribute("epsilon", 1e-5F);
-  const DataType statistics_type = data_type_from_onnx(op.attribute<int64_t>("stash_type", 1));
+  const auto stash_type = op.attribute<int64_t>("stash_type", 1);
+  const DataType statistics_type = stash_type == 0 ? DataType::Float32 : data_type_from_onnx(stash_type);
   const int64_t size = element_count(shape, axis, rank);
 
   bool per_element = true;
@@ -98,7 +99,8 @@ void group_normalization(OpContext& op) {
 }
 
 const OperatorRows kRows{
-    {"LayerNormalization", 17, 3, layer_normalization<true>, WidensHalves},
+    {"LayerNormalization", 1, 3, layer_normalization<true>, WidensHalves,
+     "standard from opset 17; ONNX Runtime's optimiser writes it in any"},
     {"RMSNormalization", 23, 2, layer_normalization<false>, WidensHalves},
     {"InstanceNormalization", 1, 3, instance_normalization, WidensHalves},
     {"GroupNormalization", 18, 3, group_normalization, WidensHalves},

@@ -20,10 +20,14 @@ void lp_normalization(OpContext& op) {
 
 void mean_variance_normalization(OpContext& op) {
   Expansion e(op);
-  const ValueId axes = e.ints(normalize_axes(op.attribute("axes", Ints{0, 2, 3}), op.rank(0)));
+  const bool is_experimental = op.opset() < 9;
+  const Ints usual = is_experimental && op.flag("across_channels") ? Ints{0, 1, 2, 3} : Ints{0, 2, 3};
+  const ValueId axes = e.ints(normalize_axes(op.attribute("axes", usual), op.rank(0)));
   const ValueId centered = e("Sub", {e.input(0), e("ReduceMean", {e.input(0), axes})});
+  if (is_experimental && !op.flag("normalize_variance", true)) return e.finish({centered});
   const ValueId deviation = e("Sqrt", {e("ReduceMean", {e("Mul", {centered, centered}), axes})});
-  e.finish({e("Div", {centered, e("Add", {deviation, e.scalar(1e-9, float_type(op))})})});
+  const ValueId epsilon = e.scalar(op.attribute("epsilon", 1e-9F), float_type(op));
+  e.finish({e("Div", {centered, e("Add", {deviation, epsilon})})});
 }
 
 void local_response_normalization(OpContext& op) {
@@ -56,7 +60,7 @@ void local_response_normalization(OpContext& op) {
 
 const OperatorRows kRows{
     {"LpNormalization", 1, 1, lp_normalization, WidensHalves},
-    {"MeanVarianceNormalization", 9, 1, mean_variance_normalization, WidensHalves},
+    {"MeanVarianceNormalization", 1, 1, mean_variance_normalization, WidensHalves},
     {"LRN", 1, 1, local_response_normalization, WidensHalves},
 };
 

@@ -1,9 +1,10 @@
-// Random numbers that are the same on every run.
+// The random operators.
 #include <bit>
 #include <cmath>
 #include <numbers>
 
 #include "ops/generated.h"
+#include "ops/random/draws.h"
 
 namespace onnxrun {
 namespace {
@@ -11,14 +12,7 @@ namespace {
 // SplitMix64, whose n-th number needs none of the earlier ones, so threads can share a stream out.
 class Stream {
  public:
-  // Seeded by the `seed` attribute, or else by the node's name, so that nodes differ from each other.
-  explicit Stream(OpContext& op) {
-    if (op.has_attribute("seed")) {
-      seed_ = mix(std::bit_cast<uint32_t>(op.attribute<float>("seed")));
-    } else if (!op.node().origins.empty()) {
-      for (const unsigned char letter : op.node().origins[0]) seed_ = mix(seed_ + letter);
-    }
-  }
+  explicit Stream(const Seeds& seeds) : seed_(seeds.next()) {}
 
   // In [0, 1), with few enough bits that a type with `digits` of them does not round it up to 1.
   double uniform(int64_t index, int digits = 53) const {
@@ -32,15 +26,23 @@ class Stream {
   }
 
  private:
-  static uint64_t mix(uint64_t value) {
-    value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9;
-    value = (value ^ (value >> 27)) * 0x94D049BB133111EB;
-    return value ^ (value >> 31);
-  }
-  uint64_t bits(int64_t index) const { return mix(seed_ + (index + 1) * uint64_t{0x9E3779B97F4A7C15}); }
+  uint64_t bits(int64_t index) const { return scramble(seed_ + (index + 1) * uint64_t{0x9E3779B97F4A7C15}); }
 
-  uint64_t seed_ = 0;
+  uint64_t seed_;
 };
+
+Seeds read_seeds(OpContext& op) {
+  if (!op.has_attribute("seed")) return Seeds(op.node());
+  return {op.node(), scramble(std::bit_cast<uint32_t>(op.attribute<float>("seed")))};
+}
+
+// Fills the output with `element(stream, io, index)`.
+template <class Element>
+void draw(OpContext& op, const TensorType& type, std::string name, Element element) {
+  generate_anew(op, type, std::move(name), [element, seeds = read_seeds(op)](const Buffers& io) {
+    return [&, stream = Stream(seeds)](int64_t index) { return element(stream, io, index); };
+  });
+}
 
 DataType output_type(OpContext& op, DataType fallback) {
   return data_type_from_onnx(op.attribute("dtype", static_cast<int64_t>(fallback)));
@@ -70,36 +72,36 @@ int significant_bits(DataType dtype) {
 }
 
 void random_uniform(OpContext& op) {
-  const Stream stream(op);
   const double low = op.attribute("low", 0.0F);
   const double high = op.attribute("high", 1.0F);
   const TensorType type = float_output(op);
-  generate(op, type, "uniform", [=, digits = significant_bits(type.dtype)](const Buffers&, int64_t index) {
-    return low + (high - low) * stream.uniform(index, digits);
-  });
+  draw(op, type, "uniform",
+       [=, digits = significant_bits(type.dtype)](const Stream& stream, const Buffers&, int64_t index) {
+         return low + (high - low) * stream.uniform(index, digits);
+       });
 }
 
 void random_normal(OpContext& op) {
-  const Stream stream(op);
   const double mean = op.attribute("mean", 0.0F);
   const double scale = op.attribute("scale", 1.0F);
-  generate(op, float_output(op), "normal",
-           [=](const Buffers&, int64_t index) { return mean + scale * stream.normal(index); });
-}
-
-void bernoulli(OpContext& op) {
-  const Stream stream(op);
-  const DataType from = op.dtype(0);
-  if (!is_float(from)) refuse_type(from);
-  generate(op, {output_type(op, from), op.shape(0)}, "bernoulli", [=](const Buffers& io, int64_t index) {
-    double chance = 0;
-    convert(io.in(0) + index * size_of(from), from, &chance, DataType::Float64, 1);
-    return stream.uniform(index) < chance ? 1.0 : 0.0;
+  draw(op, float_output(op), "normal", [=](const Stream& stream, const Buffers&, int64_t index) {
+    return mean + scale * stream.normal(index);
   });
 }
 
+void bernoulli(OpContext& op) {
+  const DataType from = op.dtype(0);
+  if (!is_float(from)) refuse_type(from);
+  draw(op, {output_type(op, from), op.shape(0)}, "bernoulli",
+       [=](const Stream& stream, const Buffers& io, int64_t index) {
+         double chance = 0;
+         convert(io.in(0) + index * size_of(from), from, &chance, DataType::Float64, 1);
+         return stream.uniform(index) < chance ? 1.0 : 0.0;
+       });
+}
+
 void multinomial(OpContext& op) {
-  const Stream stream(op);
+  const Seeds seeds = read_seeds(op);
   const auto samples = op.attribute<int64_t>("sample_size", 1);
   const DataType from = op.dtype(0);
   const DataType to = output_type(op, DataType::Int32);
@@ -111,6 +113,7 @@ void multinomial(OpContext& op) {
   op.output(to, {rows, samples});
   op.scratch(classes * sizeof(double));
   op.run<Types<int32_t, int64_t>>(to, "multinomial", [=]<class T>(const Buffers& io) {
+    const Stream stream(seeds);
     auto* totals = reinterpret_cast<double*>(io.scratch);
     for (int64_t row = 0; row < rows; ++row) {
       convert(io.in(0) + row * classes * size_of(from), from, totals, DataType::Float64, classes);
@@ -126,7 +129,7 @@ void multinomial(OpContext& op) {
   });
 }
 
-constexpr std::string_view kNote = "the same numbers each time the node runs";
+constexpr std::string_view kNote = "the same numbers in each run of the model";
 
 const OperatorRows kRows{
     {"RandomUniform", 1, 0, random_uniform, Random, kNote},

@@ -1,5 +1,7 @@
-// CumSum and CumProd.
+// CumSum, CumProd and LogCumSumExp.
 #include <array>
+#include <cmath>
+#include <numbers>
 
 #include "core/convert.h"
 #include "kernels/reduce/fold.h"
@@ -49,7 +51,32 @@ void cumulative(OpContext& op) {
       });
 }
 
+// log(e^a + e^b), without overflow.
+double log_of_sum(double a, double b) {
+  if (a == b) return a + std::numbers::ln2;  // equal infinities have no difference
+  return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+void log_cumulative_sum_exp(OpContext& op) {
+  const Lines lines(op.shape(0), op.axis(op.rank(0), 0));
+  op.output(op.type(0));
+  op.in_place(0);
+  op.run<Floats>(op.dtype(0), "cumulative", [lines]<class T>(const Buffers& io) {
+    lines.for_each_bundle([&](int64_t line, int64_t width) {
+      std::array<double, Lines::kBundle> totals;
+      totals.fill(-INFINITY);
+      for (int64_t step = 0, at = lines.start(line); step < lines.length; ++step, at += lines.inner) {
+        for (int64_t i = 0; i < width; ++i) {
+          totals[i] = log_of_sum(totals[i], io.in<T>(0)[at + i]);
+          io.out<T>()[at + i] = static_cast<T>(totals[i]);
+        }
+      }
+    });
+  });
+}
+
 const OperatorRows kRows{
+    {"LogCumSumExp", 29, 1, log_cumulative_sum_exp, WidensHalves},
     {"CumProd", 26, 2, cumulative<Fold::Product>, WidensHalves},
     {"CumSum", 11, 2, cumulative<Fold::Sum>, WidensHalves},
 };

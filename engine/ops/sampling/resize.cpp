@@ -4,7 +4,6 @@
 
 #include "core/convert.h"
 #include "core/limits.h"
-#include "core/log.h"
 #include "ops/op.h"
 #include "ops/sampling/interpolation.h"
 #include "ops/sampling/resize_axis.h"
@@ -58,6 +57,15 @@ Axes unchanged_axes(const Shape& shape, const ResizeMethod& method) {
 void set_scales(Axes& axes, const Ints& chosen, const std::vector<double>& scales) {
   require(scales.size() == chosen.size(), "there are {} scales for {} axes", scales.size(), chosen.size());
   for (size_t i = 0; i < chosen.size(); ++i) axes[chosen[i]].scale_by(scales[i]);
+  // Whatever the scale, PyTorch's linear filter copies an axis that keeps its size, and its nearest an image.
+  const auto keeps_size = [](const ResizeAxis& axis) { return axis.output_size == axis.input_size; };
+  const bool all_keep_size = std::ranges::all_of(axes, keeps_size);
+  for (ResizeAxis& axis : axes) {
+    const bool copies = axis.method.filter == ResizeMethod::Filter::Linear
+                            ? keeps_size(axis)
+                            : axis.method.filter == ResizeMethod::Filter::Nearest && all_keep_size;
+    if (copies) axis.length = static_cast<double>(axis.input_size);
+  }
 }
 
 void set_sizes(Axes& axes, const Ints& chosen, const Ints& sizes, AspectPolicy policy) {
@@ -91,20 +99,6 @@ void set_crop(Axes& axes, const Ints& chosen, const std::vector<double>& roi) {
   for (size_t i = 0; i < chosen.size(); ++i) {
     axes[chosen[i]].crop_start = roi[i];
     axes[chosen[i]].crop_end = roi[chosen.size() + i];
-  }
-}
-
-void warn_of_fractional_corners(const OpContext& op, const Axes& axes) {
-  for (const ResizeAxis& axis : axes) {
-    if (axis.method.transform != ResizeMethod::Transform::AlignCorners || axis.output_size <= 1 ||
-        axis.length == static_cast<double>(axis.output_size))
-      continue;
-    log(Severity::Warning,
-        format(
-            "{}: align_corners uses the unrounded length {:.6g}, as ONNX does, where PyTorch would use {}; "
-            "give sizes instead of scales to get PyTorch's result",
-            describe(op.node()), axis.length, axis.output_size));
-    return;
   }
 }
 
@@ -201,7 +195,6 @@ void resize(OpContext& op) {
   Axes axes = unchanged_axes(region.whole_input, method);
   given(2) ? set_scales(axes, chosen, op.doubles(2)) : set_sizes(axes, chosen, op.ints(3), policy);
   if (method.transform == ResizeMethod::Transform::Crop && given(1)) set_crop(axes, chosen, op.doubles(1));
-  if (given(2)) warn_of_fractional_corners(op, axes);
   resample(op, axes, region, extrapolation_value);
 }
 

@@ -43,7 +43,7 @@ double ResizeAxis::coordinate(int64_t output) const {
     case Transform::PytorchHalfPixel:
       return output_size > 1 ? centre - 0.5 : 0;
     case Transform::AlignCorners:
-      return output_size > 1 ? x * (size - 1) / (length - 1) : 0;
+      return output_size > 1 ? x * (size - 1) / static_cast<double>(output_size - 1) : 0;
     case Transform::Asymmetric:
       return x * size / length;
     case Transform::TfHalfPixel:
@@ -52,7 +52,8 @@ double ResizeAxis::coordinate(int64_t output) const {
       break;
   }
   if (output_size == 1) return (crop_start + crop_end) * (size - 1) / 2;
-  return crop_start * (size - 1) + x * (crop_end - crop_start) * (size - 1) / (length - 1);
+  return crop_start * (size - 1) +
+         x * (crop_end - crop_start) * (size - 1) / static_cast<double>(output_size - 1);
 }
 
 double ResizeAxis::stretch() const {

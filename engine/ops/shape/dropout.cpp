@@ -2,6 +2,7 @@
 #include <random>
 
 #include "ops/expansion.h"
+#include "ops/random/draws.h"
 
 namespace onnxrun {
 namespace {
@@ -9,12 +10,11 @@ namespace {
 // True with the chance `1 - ratio`. A seed gives the numbers of NumPy's RandomState, as in ONNX's reference.
 void dropout_mask(OpContext& op) {
   const double ratio = op.attribute<float>("ratio");
-  // Like the other random operators, it gives the same numbers on every run.
-  const std::string name = op.node().origins.empty() ? "" : op.node().origins[0];
-  const auto seed = static_cast<uint32_t>(op.attribute<int64_t>("seed", std::hash<std::string>()(name)));
+  const Seeds seeds =
+      op.has_attribute("seed") ? Seeds(op.node(), op.attribute<int64_t>("seed")) : Seeds(op.node());
   op.output(DataType::Bool, op.shape(0));
   op.run("dropout mask", [=, count = op.count(0)](const Buffers& io) {
-    std::mt19937 random(seed);
+    std::mt19937 random(static_cast<uint32_t>(seeds.next()));
     for (bool& kept : std::span(io.out<bool>(), count)) {
       const uint64_t high = random() >> 5;
       const uint64_t low = random() >> 6;

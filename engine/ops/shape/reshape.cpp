@@ -93,7 +93,7 @@ void flatten(OpContext& op) {
 void squeeze(OpContext& op) {
   const std::optional<Ints> axes = op.ints_moved_to_input("axes", 13, 1);
   Shape shape = op.shape(0);
-  if (!axes || (axes->empty() && op.opset() < 13)) {
+  if (!axes || axes->empty()) {
     std::erase(shape, 1);
     return op.view(shape);
   }

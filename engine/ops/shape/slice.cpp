@@ -18,6 +18,7 @@ Steps steps_along(int64_t length, int64_t start, int64_t end, int64_t step) {
   require(step != 0, "a step may not be 0");
   if (length == 0) return {};
   const bool forward = step > 0;
+  if (!forward && (end == INT64_MAX || end == INT32_MAX)) end = INT64_MIN;  // tf2onnx's "to the end"
   const int64_t highest = forward ? length : length - 1;
   start = std::clamp<int64_t>(start < 0 ? start + length : start, 0, highest);
   end = std::clamp<int64_t>(end < 0 ? end + length : end, forward ? 0 : -1, highest);

@@ -49,10 +49,12 @@ void depth_to_space(OpContext& op) {
 }
 
 void space_to_depth(OpContext& op) {
+  const bool depth_first = op.choice("mode", {"DCR", "CRD"}) == 0;
   const auto [batch, channels, height, width, block] = read_blocks(op);
   require(height % block == 0 && width % block == 0, "a {}x{} image does not divide into blocks of {}x{}",
           height, width, block, block);
-  transpose_as(op, {batch, channels, height / block, block, width / block, block}, {0, 3, 5, 1, 2, 4},
+  transpose_as(op, {batch, channels, height / block, block, width / block, block},
+               depth_first ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4},
                {batch, checked_mul(channels, checked_mul(block, block)), height / block, width / block});
 }
 

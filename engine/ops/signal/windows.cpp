@@ -20,6 +20,11 @@ void cosine_window(OpContext& op, double constant, double first, double second) 
   });
 }
 
+void hamming_window(OpContext& op) {
+  if (op.opset() < 29) return cosine_window(op, 25.0 / 46, 21.0 / 46, 0);
+  cosine_window(op, op.attribute("alpha", 0.54F), op.attribute("beta", 0.46F), 0);
+}
+
 double mel_of_hertz(double hertz) { return 2595 * std::log10(1 + hertz / 700); }
 double hertz_of_mel(double mel) { return 700 * (std::pow(10, mel / 2595) - 1); }
 
@@ -52,7 +57,7 @@ void mel_weight_matrix(OpContext& op) {
 
 const OperatorRows kRows{
     {"HannWindow", 17, 1, [](OpContext& op) { cosine_window(op, 0.5, 0.5, 0); }},
-    {"HammingWindow", 17, 1, [](OpContext& op) { cosine_window(op, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HammingWindow", 17, 1, hamming_window},
     {"BlackmanWindow", 17, 1, [](OpContext& op) { cosine_window(op, 0.42, 0.5, 0.08); }},
     {"MelWeightMatrix", 17, 5, mel_weight_matrix},
 };

@@ -2,12 +2,8 @@
 #include "kernels/pool/pool.h"
 
 #include <algorithm>
-#include <functional>
-#include <unordered_set>
 
-#include "core/log.h"
 #include "ops/expansion.h"
-#include "ops/window/pool.h"
 #include "ops/window/window.h"
 
 namespace onnxrun {
@@ -80,46 +76,22 @@ void lp_pool(OpContext& op) {
   run_pool<Floats>(op, pool);
 }
 
-// The place in a tensor of shape `to` of the element at `index` in its corner of shape `from`.
-int64_t move_index(int64_t index, const Shape& from, const Shape& to) {
-  int64_t moved = 0;
-  int64_t stride = 1;
-  for (size_t axis = from.size(); axis-- > 0;) {
-    moved += index % from[axis] * stride;
-    index /= from[axis];
-    stride *= to[axis];
-  }
-  return moved;
-}
-
 void max_unpool(OpContext& op) {
   const Shape& shape = op.shape(0);
   const kernels::WindowGeometry geometry = Window(op).transposed(spatial_shape(shape), {}, {});
   require(op.type(1) == TensorType{DataType::Int64, shape}, "the indices must be int64{}, but are {}", shape,
           op.type(1));
-  Shape natural = image_shape(shape[0], shape[1], geometry.image_shape());
-  const Shape padded = op.has_input(2) ? op.ints(2) : natural;
-  require(padded.size() == natural.size(), "output_shape is {}, but must have {} values", padded,
-          natural.size());
-  // A MaxPool's indices are places in its own input, whose shape output_shape is there to restore.
-  if (op.flag("after_max_pool") || !std::ranges::equal(padded, natural, std::greater_equal()))
-    natural = padded;
-  if (padded != natural) {
-    log(Severity::Warning,
-        format("{}: the indices are read as places in {} and the result is padded to {}, as ONNX does; "
-               "ONNX Runtime reads them as places in the padded shape",
-               describe(op.node()), natural, padded));
-  }
-  op.output(op.dtype(0), padded);
+  const Shape result = op.has_input(2) ? op.ints(2) : image_shape(shape[0], shape[1], geometry.image_shape());
+  require(result.size() == shape.size(), "output_shape is {}, but must have {} values", result, shape.size());
+  op.output(op.dtype(0), result);
   op.run<Floats>(op.dtype(0), "unpool",
-                 [=, count = op.count(0), places = element_count(natural)]<class T>(const Buffers& io) {
-                   std::fill_n(io.out<T>(), element_count(padded), T{0});
-                   const bool moves = padded != natural;
+                 [=, count = op.count(0), places = element_count(result)]<class T>(const Buffers& io) {
+                   std::fill_n(io.out<T>(), places, T{0});
                    for (int64_t i = 0; i < count; ++i) {
                      const int64_t index = io.in<int64_t>(1)[i];
                      if (index < 0 || index >= places)
-                       fail(Fault::Run, "the index {} lies outside {}", index, natural);
-                     io.out<T>()[moves ? move_index(index, natural, padded) : index] = io.in<T>(0)[i];
+                       fail(Fault::Run, "the index {} lies outside {}", index, result);
+                     io.out<T>()[index] = io.in<T>(0)[i];
                    }
                  });
 }
@@ -128,22 +100,10 @@ const OperatorRows kRows{
     {"AveragePool", 1, 1, average_pool<false>, WidensHalves},
     {"MaxPool", 1, 1, max_pool<false>, WidensHalves},
     {"LpPool", 1, 1, lp_pool, WidensHalves},
-    {"MaxUnpool", 9, 3, max_unpool, WidensHalves,
-     "a larger output_shape pads the result at the end, as in ONNX's own tests, unless the indices come "
-     "straight from a MaxPool"},
+    {"MaxUnpool", 9, 3, max_unpool, WidensHalves},
     {"ChannelsLastAveragePool", 1, 1, average_pool<true>, Internal},
     {"ChannelsLastMaxPool", 1, 1, max_pool<true>, Internal},
 };
 
 }  // namespace
-
-void link_unpools(Graph& graph) {
-  std::unordered_set<ValueId> indices;
-  for (Node& node : graph.nodes) {
-    if (node.op == "MaxPool" && node.outputs.size() > 1) indices.insert(node.outputs[1]);
-    if (node.op == "MaxUnpool" && indices.contains(node.input(1)))
-      node.attributes.set("after_max_pool", int64_t{1});
-  }
-}
-
 }  // namespace onnxrun

@@ -49,13 +49,15 @@ Window::Window(OpContext& op, Shape kernel) {
           declared, kernel);
   const Ints strides = read_list(op, "strides", rank, 1);
   const Ints dilations = read_list(op, "dilations", rank, 1);
-  const Ints pads = read_list(op, "pads", 2 * rank, 0);
+  Ints pads = read_list(op, "pads", 2 * rank, 0);
   ceil_mode_ = op.flag("ceil_mode");
   if (!op.attribute("auto_pad", std::string()).empty()) {
     auto_pad_ = static_cast<AutoPad>(op.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
   }
-  require(auto_pad_ == AutoPad::NotSet || std::ranges::max(pads) == 0,
-          "pads is {} although auto_pad is set; only one of the two may be used", pads);
+  // Beside SAME, some exporters write the pads that it gives for their sample.
+  if (pads_to_same()) std::ranges::fill(pads, 0);
+  require(auto_pad_ != AutoPad::Valid || std::ranges::max(pads) == 0,
+          "pads is {} although auto_pad is VALID; only one of the two may be used", pads);
 
   for (size_t i = 0; i < rank; ++i) {
     require(checked_mul(kernel[i] - 1, dilations[i]) < limits::kElements,
