@@ -31,6 +31,8 @@ add_layer(engine/ops USES core graph kernels LIBRARIES ${RE2_LIBRARY})
 add_layer(engine/optimize USES core graph kernels ops)
 add_layer(engine/plan USES core memory graph kernels ops optimize)
 add_layer(engine/runtime USES core memory graph kernels ops optimize plan)
+set_source_files_properties(engine/runtime/session.cpp PROPERTIES
+                            COMPILE_DEFINITIONS ONNXRUN_VERSION="${PROJECT_VERSION}")
 add_layer(toolkit USES core graph plan runtime
           LIBRARIES ONNX::onnx protobuf::libprotobuf JPEG::JPEG PNG::PNG ZLIB::ZLIB nlohmann_json::nlohmann_json
                     ${ZIP_LIBRARY})

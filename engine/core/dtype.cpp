@@ -1,8 +1,6 @@
 #include "core/dtype.h"
 
 #include <array>
-#include <mutex>
-#include <unordered_set>
 
 namespace onnxrun {
 namespace {
@@ -54,14 +52,6 @@ const Description& describe(DataType dtype) {
 }
 
 }  // namespace
-
-Text::Text(std::string_view text) {
-  if (text.empty()) return;
-  static std::mutex mutex;
-  static std::unordered_set<std::string> interned;
-  const std::scoped_lock lock(mutex);
-  string_ = &*interned.emplace(text).first;
-}
 
 DataType data_type_from_onnx(int64_t number) {
   require(number > 0 && number < std::ssize(kDescriptions), "{} is not an ONNX element type", number);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text_store.h"
+
 namespace onnxrun {
 namespace {
 
@@ -11,6 +13,17 @@ struct Parts final : Storage {
 
   Tensors tensors;
 };
+
+std::shared_ptr<Block> block_of_texts(size_t bytes) {
+  struct Texts {
+    Block block;
+    std::shared_ptr<TextStore> store = current_text_store();
+
+    explicit Texts(size_t size) : block(size) {}
+  };
+  const auto texts = std::make_shared<Texts>(bytes);
+  return {texts, &texts->block};
+}
 
 const Tensors& parts_of(const Tensor& tensor, Kind kind) {
   require(tensor.kind() == kind, "expected a {}, but got {}", kind == Kind::Map ? "map" : "sequence",
@@ -33,7 +46,8 @@ Tensor::Tensor(TensorType type, const void* data, std::shared_ptr<const Storage>
 
 Tensor Tensor::uninitialized(DataType dtype, Shape shape) {
   TensorType type{dtype, std::move(shape)};
-  const auto block = std::make_shared<Block>(type.bytes());
+  const auto block =
+      dtype == DataType::String ? block_of_texts(type.bytes()) : std::make_shared<Block>(type.bytes());
   return {std::move(type), block->data(), block};
 }
 
@@ -67,7 +81,13 @@ Tensor Tensor::reshaped(Shape shape) const {
 Tensor Tensor::clone() const {
   if (kind() != Kind::Tensor) return *this;
   Tensor copy = uninitialized(dtype(), shape());
-  if (bytes() != 0) std::memcpy(copy.mutable_data(), data_, bytes());
+  if (dtype() == DataType::String) {
+    // Made again, so that the copy's store holds them.
+    std::ranges::transform(values<Text>(), copy.mutable_data<Text>(),
+                           [](Text old) { return Text(old.view()); });
+  } else if (bytes() != 0) {
+    std::memcpy(copy.mutable_data(), data_, bytes());
+  }
   return copy;
 }
 

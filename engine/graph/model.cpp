@@ -19,13 +19,12 @@ std::string describe_shape(const std::vector<Dimension>& shape) {
 }  // namespace
 
 std::string describe_type(const Port& port) {
-  if (port.key_dtype != DataType::Undefined) {
-    return format("{} from {} to {}", port.is_sequence ? "sequence of maps" : "map", port.key_dtype,
-                  port.dtype);
-  }
-  return format("{}{}{}{}", port.is_optional ? "optional " : "", port.is_sequence ? "sequence of " : "",
-                port.dtype == DataType::Undefined ? "any" : name_of(port.dtype),
-                port.shape ? describe_shape(*port.shape) : "[...]");
+  const std::string wrapping =
+      format("{}{}", port.is_optional ? "optional " : "", port.is_sequence ? "sequence of " : "");
+  const std::string_view dtype = port.dtype == DataType::Undefined ? "any" : name_of(port.dtype);
+  if (port.key_dtype != DataType::Undefined)
+    return format("{}map{} from {} to {}", wrapping, port.is_sequence ? "s" : "", port.key_dtype, dtype);
+  return format("{}{}{}", wrapping, dtype, port.shape ? describe_shape(*port.shape) : "[...]");
 }
 
 Model load_model(const std::string& path, const Options& options) {

@@ -1,51 +1,28 @@
 // A loaded model: its graph, and what it declares about itself.
 #pragma once
 
-#include <optional>
+#include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "graph/graph.h"
+#include "onnxrun_model.h"
 
 namespace onnxrun {
 
-struct Dimension {
-  int64_t size = -1;  // negative if free
-  std::string name;   // of a free dimension, if it has one
-
-  bool is_free() const { return size < 0; }
-};
-
-// A declared input or output.
-struct Port {
-  std::string name;
-  DataType dtype = DataType::Undefined;         // Undefined if the model does not say
-  std::optional<std::vector<Dimension>> shape;  // nothing if even the rank is free
-  bool is_sequence = false;
-  bool is_optional = false;
-  DataType key_dtype = DataType::Undefined;  // of a map, or of a sequence of maps; `dtype` is the values'
-  std::optional<Tensor> initializer;         // makes an input one that need not be given
-};
-
-// "float32[batch, 3, ?, 224]"
-std::string describe_type(const Port& port);
-
-struct Model {
-  std::string path;
+// The ports are in the order of the graph's inputs and outputs.
+struct Model : ModelInfo {
   Graph graph;  // local functions are inlined and Constant nodes are constants; dead nodes are still there
-  std::vector<Port> inputs;   // as graph.inputs, which includes those with an initializer
-  std::vector<Port> outputs;  // as graph.outputs
-
-  int64_t ir_version = 0;
-  std::vector<std::pair<std::string, int64_t>> opsets;        // the default domain is ""
-  std::vector<std::pair<std::string, std::string>> metadata;  // producer, doc string and metadata_props
-  size_t weight_bytes = 0;
+  std::map<ValueId, Tensor> defaults;      // of the inputs that have one
+  std::shared_ptr<class TextStore> texts;  // holds the strings that last as long as the model
 };
 
 // Reads a binary or text model, checking its structure but not its operators. Weights stay in the mapped
 // file, where the large ones may be unaligned. Every error starts with the path.
 Model load_model(const std::string& path, const Options& options = {});
+
+// How a message names a model, which need not have a path.
+inline std::string describe_model(const std::string& path) { return path.empty() ? "the model" : path; }
 
 // The body by which the standard defines `node`, with the node's attributes filled in. It has an input for
 // each of the node's, and an output, perhaps kNoValue, for each of the node's. `input_types` has Kind::None

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/convert.h"
+#include "core/text_store.h"
 
 namespace onnxrun {
 
@@ -185,6 +186,7 @@ Lowering lower(const Graph& graph, const Node& node, Host& host, bool shapes_onl
   OpContext op(graph, node, host, shapes_only);
   require(op.input_count() <= row.most_inputs, "the node has {} inputs, but the operator takes at most {}",
           op.input_count(), row.most_inputs);
+  const TextScope lasting(lasting_text_store());  // a kernel may keep the Texts that its function makes
   row.function(op);
   return op.finish();
 }

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
+#include <shared_mutex>
 #include <unordered_map>
 
 #include "graph/graph.h"
 
 namespace onnxrun {
 namespace {
+
+std::shared_mutex table_mutex;  // a program may register an operator at any time
 
 std::unordered_map<std::string_view, Operator>& table() {
   static std::unordered_map<std::string_view, Operator> rows;
@@ -35,12 +39,14 @@ void collect_unsupported(const Graph& graph, NodesByProblem& found) {
 }  // namespace
 
 OperatorRows::OperatorRows(std::initializer_list<Operator> rows) {
+  const std::scoped_lock lock(table_mutex);
   for (const Operator& row : rows) {
     require(table().emplace(row.name, row).second, "internal error: {} has two rows", row.name);
   }
 }
 
 const Operator* find_operator(std::string_view name) {
+  const std::shared_lock lock(table_mutex);
   const auto found = table().find(name);
   return found == table().end() ? nullptr : &found->second;
 }
@@ -52,6 +58,7 @@ const Operator& operator_of(const Node& node) {
 }
 
 std::vector<Operator> public_operators() {
+  const std::shared_lock lock(table_mutex);
   std::vector<Operator> rows;
   for (const auto& [name, row] : table()) {
     if (!row.is(Internal)) rows.push_back(row);

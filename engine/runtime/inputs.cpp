@@ -1,100 +1,122 @@
 #include "runtime/inputs.h"
 
 #include <algorithm>
-#include <atomic>
-#include <bit>
 #include <map>
-
-#include "core/system/threads.h"
-#include "runtime/runner.h"
 
 namespace onnxrun {
 namespace {
 
-bool fits(const Port& port, const Tensor& tensor) {
-  if (tensor.kind() == Kind::None) return port.is_optional;
-  const bool has_type = port.dtype != DataType::Undefined;
-  if (has_type && port.is_sequence != (tensor.kind() == Kind::Sequence)) return false;
-  if (tensor.kind() == Kind::Sequence) {
-    return !has_type || std::ranges::all_of(tensor.elements(),
-                                            [&](const Tensor& item) { return item.dtype() == port.dtype; });
+bool fits(const Port& port, const Array& array) {
+  using enum Array::Kind;
+  if (array.kind == None) return port.is_optional;
+  if (port.key_dtype != DataType::Undefined) {
+    return array.kind == Map && array.parts.size() == 2 && array.parts[0].dtype == port.key_dtype &&
+           array.parts[1].dtype == port.dtype;
   }
-  if (has_type && tensor.dtype() != port.dtype) return false;
+  const bool has_type = port.dtype != DataType::Undefined;
+  if (has_type && array.kind != (port.is_sequence ? Sequence : Tensor)) return false;
+  if (array.kind != Tensor)
+    return !has_type || std::ranges::count(array.parts, port.dtype, &Array::dtype) == std::ssize(array.parts);
+  if (has_type && array.dtype != port.dtype) return false;
   return !port.shape ||
-         std::ranges::equal(*port.shape, tensor.shape(), [](const Dimension& wanted, int64_t size) {
+         std::ranges::equal(*port.shape, array.shape, [](const Dimension& wanted, int64_t size) {
            return wanted.is_free() || wanted.size == size;
          });
 }
 
-std::string list_inputs(const Model& model) {
+std::string describe_value(const Array& array) {
+  if (array.kind == Array::Kind::Map && array.parts.size() == 2)
+    return format("map from {} to {}", array.parts[0].dtype, array.parts[1].dtype);
+  if (array.kind == Array::Kind::Sequence && !array.parts.empty())
+    return format("sequence of {}", array.parts[0].dtype);
+  return describe_tensor(type_of(array));
+}
+
+Tensor take(const Port& port, const Array& array) {
+  Tensor tensor =
+      with_context([&] { return format("input \"{}\"", port.name); }, [&] { return to_tensor(array); });
+  check_input(port, array);
+  if (array.kind == Array::Kind::Sequence && array.parts.empty() && port.dtype != DataType::Undefined)
+    return Tensor::sequence(port.dtype, {});
+  return tensor.is_aligned() ? std::move(tensor) : tensor.clone();
+}
+
+}  // namespace
+
+void check_input(const Port& port, const Array& array) {
+  if (fits(port, array)) return;
+  fail(Fault::Input, "input \"{}\": the model wants {}, but got {}", port.name, describe_type(port),
+       describe_value(array));
+}
+
+InputBinder::InputBinder(const std::vector<Port>& ports) : ports_(ports) {
+  for (size_t index = 0; index < ports.size(); ++index) positions_.emplace(ports[index].name, index);
+}
+
+std::string InputBinder::list_required() const {
   std::string list;
-  for (const Port& port : model.inputs) {
-    if (!port.initializer)
+  for (const Port& port : ports_) {
+    if (!port.has_default)
       list += format("{}\"{}\" {}", list.empty() ? "" : ", ", port.name, describe_type(port));
   }
   return list.empty() ? "none" : list;
 }
 
-}  // namespace
-
-void check_input(const Port& port, const Tensor& tensor) {
-  if (fits(port, tensor)) return;
-  fail(Fault::Input, "input \"{}\": the model wants {}, but got {}", port.name, describe_type(port),
-       tensor.type());
+std::vector<const Array*> InputBinder::match(const std::vector<Array>& given) const {
+  std::vector<const Array*> matched(ports_.size());
+  for (const Array& array : given) {
+    if (array.name.empty()) continue;
+    const auto found = positions_.find(array.name);
+    if (found == positions_.end())
+      fail(Fault::Input, "there is no input \"{}\"; the model takes {}", array.name, list_required());
+    if (matched[found->second] != nullptr) fail(Fault::Input, "input \"{}\" is given twice", array.name);
+    matched[found->second] = &array;
+  }
+  size_t next = 0;
+  for (const Array& array : given) {
+    if (!array.name.empty()) continue;
+    while (next < ports_.size() && (matched[next] != nullptr || ports_[next].has_default)) ++next;
+    if (next == ports_.size()) fail(Fault::Input, "too many inputs are given");
+    matched[next] = &array;
+  }
+  return matched;
 }
 
-std::vector<std::optional<Tensor>> bind_inputs(const Model& model, const NamedTensors& given) {
-  std::vector<std::optional<Tensor>> bound(model.inputs.size());
-  for (const auto& [name, tensor] : given) {
-    const size_t index = std::ranges::find(model.inputs, name, &Port::name) - model.inputs.begin();
-    if (index == bound.size())
-      fail(Fault::Input, "there is no input \"{}\"; the model takes {}", name, list_inputs(model));
-    if (bound[index]) fail(Fault::Input, "input \"{}\" is given twice", name);
-    const Port& port = model.inputs[index];
-    check_input(port, tensor);
-    const bool lacks_type = tensor.kind() == Kind::Sequence && tensor.elements().empty();
-    bound[index] =
-        lacks_type && port.dtype != DataType::Undefined ? Tensor::sequence(port.dtype, {}) : tensor.aligned();
-  }
-  for (size_t index = 0; index < bound.size(); ++index) {
-    const Port& port = model.inputs[index];
-    if (bound[index] || port.initializer) continue;
-    if (!port.is_optional)
-      fail(Fault::Input, "input \"{}\" is missing; the model takes {}", port.name, list_inputs(model));
-    bound[index] = Tensor();
+BoundInputs InputBinder::bind(const std::vector<Array>& given) const {
+  const std::vector<const Array*> matched = match(given);
+  BoundInputs bound{.is_given = std::vector<bool>(ports_.size(), true)};
+  bound.tensors.reserve(given.size());
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    const Port& port = ports_[index];
+    if (matched[index] != nullptr) {
+      bound.tensors.push_back(take(port, *matched[index]));
+    } else if (port.has_default) {
+      bound.is_given[index] = false;
+    } else if (port.is_optional) {
+      bound.tensors.emplace_back();
+    } else {
+      fail(Fault::Input, "input \"{}\" is missing; the model takes {}", port.name, list_required());
+    }
   }
   return bound;
 }
 
-void blame_conflicting_dimensions(const Model& model, const NamedTensors& given, const Error& failure) {
+void InputBinder::blame_conflicting_dimensions(const BoundInputs& inputs, const Error& failure) const {
   std::map<std::string, std::pair<std::string, int64_t>> first_uses;
-  for (const auto& [name, tensor] : given) {
-    const auto& declared = std::ranges::find(model.inputs, name, &Port::name)->shape;
-    for (int64_t axis = 0; declared && axis < tensor.rank(); ++axis) {
-      const std::string& dimension = (*declared)[axis].name;
+  auto next = inputs.tensors.begin();
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    if (!inputs.is_given[index]) continue;
+    const Port& port = ports_[index];
+    const Tensor& tensor = *next++;
+    for (int64_t axis = 0; port.shape && tensor.kind() == Kind::Tensor && axis < tensor.rank(); ++axis) {
+      const std::string& dimension = (*port.shape)[axis].name;
       const int64_t size = tensor.shape()[axis];
-      const auto& [other, other_size] = first_uses.try_emplace(dimension, name, size).first->second;
+      const auto& [other, other_size] = first_uses.try_emplace(dimension, port.name, size).first->second;
       if (dimension.empty() || size == other_size) continue;
       fail(Fault::Input, "the dimension \"{}\" is {} in input \"{}\" but {} in input \"{}\": {}", dimension,
-           other_size, other, size, name, failure.what());
+           other_size, other, size, port.name, failure.what());
     }
   }
-}
-
-bool has_nan_or_infinity(const Tensor& tensor) {
-  if (tensor.kind() != Kind::Tensor || tensor.dtype() != DataType::Float32) return false;
-  constexpr uint32_t kExponent = 0x7f800000;
-  constexpr uint32_t kExponentUnit = 0x00800000;
-  const auto* values = tensor.data<float>();
-  std::atomic<bool> found = false;
-  parallel_ranges(tensor.count(), 1, [&](int64_t begin, int64_t end) {
-    // Only a full exponent carries into the sign bit.
-    uint32_t carries = 0;
-    for (int64_t i = begin; i < end; ++i)
-      carries |= (std::bit_cast<uint32_t>(values[i]) & kExponent) + kExponentUnit;
-    if (carries >> 31 != 0) found = true;
-  });
-  return found;
 }
 
 }  // namespace onnxrun

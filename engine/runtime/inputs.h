@@ -1,20 +1,36 @@
 // Matches what the caller gives with what the model declares.
 #pragma once
 
-#include <optional>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
-#include "graph/model.h"
+#include "core/array.h"
 
 namespace onnxrun {
 
-// A checked tensor for each of the model's inputs, or nothing where its initializer is to be used.
-std::vector<std::optional<Tensor>> bind_inputs(const Model& model, const NamedTensors& given);
+struct BoundInputs {
+  Tensors tensors;  // checked, in the model's order
+  std::vector<bool>
+      is_given;  // for each of the model's inputs; one that is left to its default has no tensor
+};
 
-// For when a run has failed: blames the inputs if they give two sizes to one named dimension. That alone is
-// no error, since exporters reuse names carelessly.
-void blame_conflicting_dimensions(const Model& model, const NamedTensors& given, const Error& failure);
+class InputBinder {
+ public:
+  explicit InputBinder(const std::vector<Port>& ports);
 
-bool has_nan_or_infinity(const Tensor& tensor);
+  BoundInputs bind(const std::vector<Array>& given) const;
+
+  // For when a run has failed: blames the inputs if they give two sizes to one named dimension. That alone is
+  // no error, since exporters reuse names carelessly.
+  void blame_conflicting_dimensions(const BoundInputs& inputs, const Error& failure) const;
+
+ private:
+  std::vector<const Array*> match(const std::vector<Array>& given) const;
+  std::string list_required() const;
+
+  const std::vector<Port>& ports_;
+  std::unordered_map<std::string_view, size_t> positions_;
+};
 
 }  // namespace onnxrun

@@ -1,10 +1,7 @@
-// Runs a loaded model. The program uses this directly; Session is its public face.
+// The program's way to a model until it is on Session. This file and runner.cpp go then.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <vector>
-
+#include "core/array.h"
 #include "graph/model.h"
 #include "plan/report.h"
 
@@ -15,31 +12,20 @@ struct Request {
   StepObserver observer;
 };
 
-// Every method may be called from several threads at once. Inputs are named, in any order, and must have
-// exactly the declared types; errors about them show what the model wants beside what it got.
 class Runner {
  public:
-  // Refuses a model that has unsupported operators, listing them all.
   Runner(Model model, const Options& options);
-  ~Runner();
 
-  const Model& model() const;
-  const Options& options() const;  // with the defaults for threads and memory filled in
+  const Model& model() const { return static_cast<const Model&>(session_.info()); }
+  const Options& options() const { return session_.options(); }
 
   NamedTensors run(const NamedTensors& inputs, const Request& request = {}) const;
-
-  // Plans for these inputs, and runs nothing. Reads only those elements that decide a shape.
   PlanInfo plan(const NamedTensors& inputs, const Strings& outputs = {}) const;
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  Session session_;
 };
 
-// Fails with Fault::Input unless `tensor` is what `port` declares.
-void check_input(const Port& port, const Tensor& tensor);
-
-// "oneDNN 3.13.4, AVX2"
-std::string backend_description();
+inline void check_input(const Port& port, const Tensor& tensor) { check_input(port, to_array(tensor)); }
 
 }  // namespace onnxrun

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <latch>
 #include <thread>
 #include <vector>
 
 #include "core/error.h"
+#include "core/system/cancellation.h"
+#include "core/system/deadline.h"
 #include "core/system/thread_pool.h"
 
 namespace onnxrun {
@@ -55,6 +58,33 @@ TEST(Threads, AFailureReachesTheCallerAndThePoolGoesOn) {
   const ThreadPool::Scope scope(pool);
   EXPECT_THROW(parallel_for(100, [](int64_t index, int) { require(index != 57, "no"); }), Error);
   expect_each_index_once(100);
+}
+
+TEST(Threads, TwoCallersEachHaveAWorkerAtOnce) {
+  const ThreadPool pool(4);
+  std::latch all_four(4);
+  std::vector<std::jthread> callers;
+  for (int caller = 0; caller < 2; ++caller) {
+    callers.emplace_back([&] {
+      const ThreadPool::Scope scope(pool);
+      parallel_for(2, [&](int64_t, int) { all_four.arrive_and_wait(); });
+    });
+  }
+}
+
+TEST(Threads, CancellationReachesAWorker) {
+  const ThreadPool pool(2);
+  const ThreadPool::Scope scope(pool);
+  std::atomic<bool> flag = false;
+  const std::function<bool()> never_asked;
+  const Cancellation cancellation(&flag, never_asked);
+  std::latch both(2);
+  const auto task = [&](int64_t, int worker) {
+    both.arrive_and_wait();
+    flag = true;
+    EXPECT_THROW(check_deadline(), Error) << worker;
+  };
+  EXPECT_THROW(parallel_for(2, task), Error);
 }
 
 }  // namespace

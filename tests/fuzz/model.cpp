@@ -1,11 +1,11 @@
 // Loads a model, plans it for small made-up inputs, and runs it if that is cheap.
 #include <algorithm>
 
+#include "core/array.h"
 #include "core/convert.h"
 #include "core/log.h"
 #include "fuzz/fuzzer.h"
 #include "graph/onnx/parse.h"
-#include "runtime/runner.h"
 
 namespace onnxrun {
 namespace {
@@ -38,12 +38,12 @@ void fuzz(Bytes bytes) {
   Model model = parse_model(bytes, nullptr, "tests/fuzz/no-such-folder/model.onnx", options);
   check_well_formed(model.graph);
 
-  NamedTensors inputs;
+  std::vector<Array> inputs;
   for (const Port& port : model.inputs) {
-    if (!port.initializer) inputs.push_back({port.name, make_up(port, bytes.size() / 4)});
+    if (!port.has_default) inputs.push_back(to_array(make_up(port, bytes.size() / 4), port.name));
   }
-  const Runner runner(std::move(model), options);
-  if (runner.plan(inputs).memory_bytes <= kMostBytesToRun) runner.run(inputs);
+  const Session session(ModelFile(std::make_shared<const Model>(std::move(model))), options);
+  if (session.plan(inputs).memory_bytes <= kMostBytesToRun) session.run(inputs);
 }
 
 }  // namespace onnxrun

@@ -3,8 +3,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <thread>
-
 #include "core/system/block_count.h"
 #include "graph_builder.h"
 #include "runtime/runner.h"
@@ -171,37 +169,6 @@ TEST(Engine, TilesMoreFinelyToFitTheMemoryLimitOrRefuses) {
   EXPECT_LE(banded.plan.memory_bytes, whole.plan.memory_bytes / 3);
   EXPECT_EQ(find_difference(banded.outputs, whole.outputs), "");
   EXPECT_THAT([&] { run_within(500'000); }, ThrowsMessage<Error>(HasSubstr("the run needs")));
-}
-
-TEST(Runner, BlamesInputsThatDisagreeOnANamedDimension) {
-  GraphBuilder g;
-  g.output(g("Add", {g.input({2}), g.input({2})}));
-  const std::vector<Dimension> free{{.name = "n"}};
-  const Runner runner({.graph = g.graph(),
-                       .inputs = {{.name = "a", .shape = free}, {.name = "b", .shape = free}},
-                       .outputs = {{"y"}}},
-                      {});
-  const auto run = [&](int64_t size) {
-    return runner.run(
-        {{"a", Tensor::zeros(DataType::Float32, {2})}, {"b", Tensor::zeros(DataType::Float32, {size})}});
-  };
-  EXPECT_EQ(run(1)[0].tensor.shape(), Shape{2});
-  EXPECT_THAT([&] { run(3); },
-              ThrowsMessage<Error>(HasSubstr(R"("n" is 2 in input "a" but 3 in input "b")")));
-}
-
-TEST(Runner, ServesSeveralThreadsWithTheSameBytes) {
-  Model model{.graph = two_convolutions(8).graph(), .inputs = {{"x"}}, .outputs = {{"y"}}};
-  const Runner runner(std::move(model), {.threads = 2});
-  const Runner reference(runner.model(), {.threads = 2});
-  std::vector<std::jthread> callers;
-  for (int64_t caller = 0; caller < 4; ++caller) {
-    callers.emplace_back([&, caller, expected = reference.run({{"x", image(24 + caller % 2)}})[0].tensor] {
-      for (int round = 0; round < 25; ++round) {
-        EXPECT_TRUE(runner.run({{"x", image(24 + caller % 2)}})[0].tensor == expected);
-      }
-    });
-  }
 }
 
 }  // namespace

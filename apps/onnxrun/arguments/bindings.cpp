@@ -44,7 +44,7 @@ Strings names_of(const std::vector<Port>& ports) {
 Strings required_inputs(const Model& model) {
   Strings names;
   for (const Port& port : model.inputs) {
-    if (!port.initializer) names.push_back(port.name);
+    if (!port.has_default) names.push_back(port.name);
   }
   return names;
 }
@@ -52,7 +52,7 @@ Strings required_inputs(const Model& model) {
 std::string describe_inputs(const Model& model) {
   Strings inputs;
   for (const Port& port : model.inputs) {
-    if (!port.initializer) inputs.push_back(format("\"{}\" {}", port.name, describe_type(port)));
+    if (!port.has_default) inputs.push_back(format("\"{}\" {}", port.name, describe_type(port)));
   }
   return inputs.empty() ? "no inputs" : join(inputs, ", ");
 }

@@ -110,7 +110,7 @@ void make_up_inputs(const Model& model, const InputOptions& options, size_t memo
   const Sizes sizes = known_sizes(model, options, inputs);
   auto state = static_cast<uint64_t>(options.seed);
   for (const Port& port : model.inputs) {
-    if (port.initializer || std::ranges::count(inputs, port.name, &NamedTensor::name) != 0) continue;
+    if (port.has_default || std::ranges::count(inputs, port.name, &NamedTensor::name) != 0) continue;
     with_context([&] { return format("input \"{}\"", port.name); },
                  [&] { inputs.push_back({port.name, make_up(port, sizes, options, memory_limit, state)}); });
   }

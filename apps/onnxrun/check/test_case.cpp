@@ -61,7 +61,7 @@ NamedTensor read_value(const std::string& path, const Port& port) {
 // The files go by their own names if those are all the model's, and otherwise by position.
 NamedTensors read_inputs(const std::string& data_set, const Model& model) {
   std::vector<Port> ports = model.inputs;
-  std::ranges::stable_partition(ports, [](const Port& port) { return !port.initializer; });
+  std::ranges::stable_partition(ports, [](const Port& port) { return !port.has_default; });
   const Strings paths = numbered_files(data_set, "input_");
   if (paths.size() > ports.size()) {
     fail(Fault::Input, "there are {}, but the model has {}", counted(paths.size(), "input file"),

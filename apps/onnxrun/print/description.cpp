@@ -23,6 +23,15 @@ Counts count_operators(const Graph& graph, Counts counts = {}) {
   return counts;
 }
 
+std::vector<std::pair<std::string, std::string>> metadata_of(const ModelInfo& model) {
+  std::vector<std::pair<std::string, std::string>> metadata;
+  const std::string version = model.producer_version.empty() ? "" : " " + model.producer_version;
+  if (!model.producer.empty()) metadata.emplace_back("producer", model.producer + version);
+  if (!model.description.empty()) metadata.emplace_back("description", model.description);
+  metadata.insert(metadata.end(), model.metadata.begin(), model.metadata.end());
+  return metadata;
+}
+
 std::string domain_name(const std::string& domain) { return domain.empty() ? "ai.onnx" : domain; }
 
 std::string section(const std::string& title, const std::vector<Strings>& rows, std::string_view alignment) {
@@ -32,12 +41,11 @@ std::string section(const std::string& title, const std::vector<Strings>& rows, 
 std::string ports_text(const std::string& title, const std::vector<Port>& ports) {
   // Old models list every weight as an input.
   constexpr int64_t kMostDefaults = 8;
-  const int64_t defaults =
-      std::ranges::count_if(ports, [](const Port& port) { return port.initializer.has_value(); });
+  const int64_t defaults = std::ranges::count_if(ports, [](const Port& port) { return port.has_default; });
   std::vector<Strings> rows;
   for (const Port& port : ports) {
-    if (!port.initializer || defaults <= kMostDefaults)
-      rows.push_back({port.name, describe_type(port), port.initializer ? "has a default" : ""});
+    if (!port.has_default || defaults <= kMostDefaults)
+      rows.push_back({port.name, describe_type(port), port.has_default ? "has a default" : ""});
   }
   return section(title, rows, "lll") +
          (defaults > kMostDefaults ? format("  and {} that have defaults\n", defaults) : "");
@@ -47,7 +55,7 @@ std::string ports_text(const std::string& title, const std::vector<Port>& ports)
 Json ports_json(const std::vector<Port>& ports, bool with_initializer) {
   std::vector<Json> list;
   for (const Port& port : ports) {
-    if (port.initializer.has_value() != with_initializer) continue;
+    if (port.has_default != with_initializer) continue;
     std::vector<Json> shape;
     for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>())) {
       shape.push_back(!dimension.is_free()     ? Json(dimension.size)
@@ -73,7 +81,8 @@ std::string model_text(const Model& model, const Strings& unsupported) {
   std::vector<Strings> facts = {{"IR version", std::to_string(model.ir_version)},
                                 {"opsets", join(opsets, ", ")},
                                 {"weights", format_bytes(model.weight_bytes)}};
-  for (const auto& [key, value] : model.metadata) facts.push_back({key, format("{:.200}", one_line(value))});
+  for (const auto& [key, value] : metadata_of(model))
+    facts.push_back({key, format("{:.200}", one_line(value))});
 
   std::vector<Strings> operators;
   for (const auto& [op, count] : count_operators(model.graph))
@@ -92,7 +101,7 @@ Json model_json(const Model& model, const Strings& unsupported) {
   Json opsets = Json::object();
   for (const auto& [domain, version] : model.opsets) opsets.add(domain_name(domain), version);
   Json metadata = Json::object();
-  for (const auto& [key, value] : model.metadata) metadata.add(key, value);
+  for (const auto& [key, value] : metadata_of(model)) metadata.add(key, value);
   Json operators = Json::object();
   for (const auto& [op, count] : count_operators(model.graph)) operators.add(op, count);
   return Json::object({{"inputs", ports_json(model.inputs, false)},

@@ -31,7 +31,7 @@ std::string to_dot(const Model& model) {
         format("  {} -> {} [tooltip=\"{}\"];\n", sources[value], target, escaped(graph.values[value].name));
   };
   for (size_t i = 0; i < model.inputs.size(); ++i) {
-    if (model.inputs[i].initializer) continue;
+    if (model.inputs[i].has_default) continue;
     sources[graph.inputs[i]] = format("input{}", i);
     text += vertex(format("input{}", i), model.inputs[i].name, describe_type(model.inputs[i]), "ellipse");
   }

@@ -3,24 +3,23 @@
 #include <chrono>
 
 #include "core/error.h"
+#include "core/system/cancellation.h"
+#include "core/system/thread_context.h"
 
 namespace onnxrun {
-namespace {
 
-thread_local const Deadline* current = nullptr;
-
-}  // namespace
-
-Deadline::Deadline(double seconds) : seconds_(seconds), start_(now()), previous_(current) {
-  if (seconds > 0) current = this;
+Deadline::Deadline(double seconds)
+    : seconds_(seconds), start_(seconds > 0 ? now() : 0), previous_(thread_context().deadline) {
+  if (seconds > 0) thread_context().deadline = this;
 }
 
-Deadline::~Deadline() { current = previous_; }
+Deadline::~Deadline() { thread_context().deadline = previous_; }
 
 void check_deadline() {
-  if (current != nullptr && now() - current->start_ > current->seconds_) {
-    fail(Fault::Run, "the run timed out after {} s; raise --timeout to allow more", current->seconds_);
-  }
+  const ThreadContext& context = thread_context();
+  if (context.cancellation != nullptr) context.cancellation->check();
+  if (const Deadline* deadline = context.deadline; deadline && now() - deadline->start_ > deadline->seconds_)
+    fail(Fault::Run, Cure{"timeout"}, "the run timed out after {} s", deadline->seconds_);
 }
 
 double now() {

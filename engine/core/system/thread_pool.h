@@ -1,21 +1,17 @@
 // The threads that serve parallel loops.
 #pragma once
 
-#include <memory>
-
 #include "core/system/threads.h"
 
 namespace onnxrun {
 
-// Workers spin briefly and then sleep, and a loop never waits for a worker that has not taken a task, so a
-// pool stays quick on a machine that is busy with other things. While it serves one caller, others work
-// alone.
+// A share of the process's one set of workers: up to `threads` threads for each loop, its caller among them.
+// Several callers' loops run at once, each with the workers that it can use and that are free. A loop never
+// waits for a worker that has not started on it, so it stays quick on a machine that is busy with other
+// things.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads);
-  ~ThreadPool();
-
-  class Workers;
+  explicit ThreadPool(int threads) : threads_(threads) {}
 
   // Makes `pool` the calling thread's pool for as long as this lives.
   class Scope {
@@ -26,11 +22,11 @@ class ThreadPool {
     ~Scope();
 
    private:
-    Workers* previous_;
+    int previous_;
   };
 
  private:
-  std::unique_ptr<Workers> workers_;
+  int threads_;
 };
 
 }  // namespace onnxrun

@@ -1,57 +1,33 @@
 #include "core/system/threads.h"
 
-#include <sched.h>
+#include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
-#include <chrono>
 #include <exception>
-#include <mutex>
-#include <system_error>
-#include <thread>
 #include <utility>
-#include <vector>
 
+#include "core/limits.h"
 #include "core/shape.h"
 #include "core/system/deadline.h"
+#include "core/system/machine.h"
+#include "core/system/thread_context.h"
 #include "core/system/thread_pool.h"
+#include "core/system/worker.h"
 
 namespace onnxrun {
 namespace {
 
-thread_local ThreadPool::Workers* current_pool = nullptr;
+constinit std::array<Worker, limits::kThreads> workers;
+std::atomic<int> callers = 0;  // the threads that are inside a ThreadPool::Scope
 thread_local bool inside_loop = false;
 
-// Long enough to bridge the gap between two steps, short enough not to matter to other processes.
-constexpr auto kSpinTime = std::chrono::microseconds(150);
-
-void relax() {
-#ifdef __x86_64__
-  __builtin_ia32_pause();
-#endif
+void forget_other_threads() {
+  for (Worker& worker : workers) worker.forget();
+  callers = thread_context().threads != 0 ? 1 : 0;
 }
-
-void wait_for_change(const std::atomic<int32_t>& word, int32_t seen) {
-  const auto give_up = std::chrono::steady_clock::now() + kSpinTime;
-  do {
-    for (int i = 0; i < 32; ++i) {
-      if (word.load(std::memory_order_acquire) != seen) return;
-      relax();
-    }
-  } while (std::chrono::steady_clock::now() < give_up);
-  word.wait(seen);
-}
-
-// When no core is idle, Linux wakes a thread on its waker's core and is slow to move it, so the two take
-// turns. This moves the calling thread off `core`, without pinning it, if there are cores for all `threads`.
-void leave_core(int core, int threads) {
-  cpu_set_t allowed;
-  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-  if (CPU_COUNT(&allowed) < threads) return;
-  cpu_set_t others = allowed;
-  CPU_CLR(core, &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
-}
+[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, forget_other_threads);
 
 class LoopScope {
  public:
@@ -62,112 +38,78 @@ class LoopScope {
   bool was_inside_;
 };
 
-}  // namespace
-
-class ThreadPool::Workers {
+class Loop {
  public:
-  explicit Workers(int size) : size_(size) {}
+  Loop(int64_t count, const Callback<int64_t, int>& task) : count_(count), task_(task) {}
 
-  ~Workers() {
-    stopping_ = true;
-    announce();
-    for (std::thread& thread : threads_) thread.join();
-  }
-
-  int size() const { return size_; }
-
-  // Returns false, having done nothing, if another caller has the pool.
-  bool try_run(int64_t count, const Callback<int64_t, int>& task) {
-    const std::unique_lock lock(caller_, std::try_to_lock);
-    if (!lock) return false;
-    if (threads_.empty()) start();
-
-    callers_core_ = sched_getcpu();
-    task_ = &task;
-    count_ = count;
-    next_ = 0;
-    open_ = true;
-    announce();
+  void run() {
+    const auto help = [this, context = thread_context()](int seat) {
+      thread_context() = context;
+      take_tasks(seat);
+      thread_context() = {};
+    };
+    const Worker::Job job(help);
+    Worker* hired = hire(job);
     take_tasks(0);
-    open_ = false;
-    for (int32_t helpers = 0; (helpers = helping_) != 0;) wait_for_change(helping_, helpers);
-
-    if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
-    return true;
+    while (hired != nullptr) std::exchange(hired, hired->next_hired)->dismiss();
+    if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
-  void start() {
-    try {
-      for (int worker = 1; worker < size_; ++worker) threads_.emplace_back([this, worker] { serve(worker); });
-    } catch (const std::system_error&) {
-      return;  // fewer threads do the same work
+  // Each caller has a core of its own, so only the cores that remain get workers. The first ones are
+  // preferred, which keeps those awake and lets the others sleep.
+  Worker* hire(const Worker::Job& job) const {
+    const int team = thread_count();
+    const int cores = std::min(std::max(team, available_cores()), limits::kThreads);
+    const int spare_cores = cores - callers.load(std::memory_order_relaxed);
+    const int64_t seats = std::min<int64_t>(team, count_);
+    Worker* hired = nullptr;
+    for (int index = 0, seat = 1; index < spare_cores && seat < seats; ++index) {
+      if (!workers[index].try_hire(job, seat, team)) continue;
+      workers[index].next_hired = std::exchange(hired, &workers[index]);
+      ++seat;
     }
+    return hired;
   }
 
-  void announce() {
-    ++loops_;
-    loops_.notify_all();
-  }
-
-  void serve(int worker) {
-    current_pool = this;
-    for (int32_t seen = 0;; wait_for_change(loops_, seen)) {
-      seen = loops_;
-      if (stopping_) return;
-      leave_core(callers_core_, size_);
-      // Counted before looking, so the caller either waits for this thread or has closed the loop to it.
-      ++helping_;
-      if (open_) take_tasks(worker);
-      if (--helping_ == 0) helping_.notify_one();
-    }
-  }
-
-  void take_tasks(int worker) {
+  void take_tasks(int seat) {
     const LoopScope scope;
     try {
-      for (int64_t index = 0; (index = next_++) < count_;) {
-        (*task_)(index, worker);
+      for (int64_t index = 0; (index = next_.fetch_add(1, std::memory_order_relaxed)) < count_;) {
+        task_(index, seat);
         check_deadline();
       }
     } catch (...) {
       next_ = count_;
-      if (!failed_.exchange(true)) failure_ = std::current_exception();
+      if (!has_failed_.exchange(true)) failure_ = std::current_exception();
     }
   }
 
-  const int size_;
-  std::vector<std::thread> threads_;
-  std::mutex caller_;
+  const int64_t count_;
+  const Callback<int64_t, int>& task_;
+  std::atomic<bool> has_failed_ = false;
   std::exception_ptr failure_;
-  std::atomic<bool> failed_ = false;
-  std::atomic<bool> stopping_ = false;
-
-  alignas(64) std::atomic<int32_t> loops_ = 0;
-  std::atomic<bool> open_ = false;
-  std::atomic<int> callers_core_ = -1;
-  const Callback<int64_t, int>* task_ = nullptr;
-  int64_t count_ = 0;
   alignas(64) std::atomic<int64_t> next_ = 0;
-  alignas(64) std::atomic<int32_t> helping_ = 0;
 };
 
-ThreadPool::ThreadPool(int threads) : workers_(std::make_unique<Workers>(threads)) {}
-ThreadPool::~ThreadPool() = default;
+}  // namespace
 
 ThreadPool::Scope::Scope(const ThreadPool& pool)
-    : previous_(std::exchange(current_pool, pool.workers_.get())) {}
-ThreadPool::Scope::~Scope() { current_pool = previous_; }
+    : previous_(std::exchange(thread_context().threads, std::max(pool.threads_, 1))) {
+  if (previous_ == 0) ++callers;
+}
 
-int thread_count() { return current_pool != nullptr ? current_pool->size() : 1; }
+ThreadPool::Scope::~Scope() {
+  thread_context().threads = previous_;
+  if (previous_ == 0) --callers;
+}
+
+int thread_count() { return std::max(thread_context().threads, 1); }
 bool in_parallel_loop() { return inside_loop; }
 
 void parallel_for(int64_t count, Callback<int64_t, int> task) {
-  if (count == 1) {
-    task(0, 0);
-    return;
-  }
-  if (count > 1 && !inside_loop && thread_count() > 1 && current_pool->try_run(count, task)) return;
+  if (count == 1) return task(0, 0);
+  if (count > 1 && !inside_loop && thread_count() > 1) return Loop(count, task).run();
   const LoopScope scope;
   for (int64_t index = 0; index < count; ++index) {
     task(index, 0);

@@ -32,7 +32,7 @@ bool is_within(const fs::path& folder, const fs::path& path) {
 }
 
 void check_stays_inside(bool allowed) {
-  require(allowed, "lies outside the model's folder; if you trust the model, pass --allow-external-paths");
+  if (!allowed) fail(Fault::Model, Cure{"allow_external_paths"}, "lies outside the model's folder");
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ Tensor ExternalData::read(const TensorType& type, const ExternalPlace& place) {
   const auto describe = [&] { return format("external data \"{}\"", place.location); };
   return with_context(describe, [&] {
     std::shared_ptr<const MappedFile>& file = files_[place.location];
-    if (!file) file = map_file(resolve(place.location), Fault::Model);
+    if (!file) file = map_file(paths_.emplace_back(resolve(place.location)), Fault::Model);
     const Bytes bytes = file->bytes();
     require(!is_lfs_pointer(as_text(bytes)), "is a Git LFS pointer; fetch the real file with `git lfs pull`");
 

@@ -25,12 +25,15 @@ class ExternalData {
 
   Tensor read(const TensorType& type, const ExternalPlace& place);
 
+  const std::vector<std::string>& paths() const { return paths_; }  // of the files that have been read
+
  private:
   std::string resolve(const std::string& location) const;
 
   std::string model_path_;
   bool allow_any_path_;
   std::map<std::string, std::shared_ptr<const MappedFile>> files_;  // by location
+  std::vector<std::string> paths_;
 };
 
 }  // namespace onnxrun

@@ -22,7 +22,7 @@ constexpr std::string_view kLfsMagic = "version https://git-lfs";
 constexpr std::string_view kExport = "export it with torch.onnx.export";
 constexpr std::string_view kConvert = "convert it to ONNX first";
 constexpr std::string_view kUnpack = "unpack it first";
-constexpr std::string_view kAsInput = "the model comes first, and inputs follow --input";
+constexpr std::string_view kAsInput = "it may be meant as an input";
 constexpr std::string_view kDownload = "download the file itself rather than the page that shows it";
 constexpr std::string_view kResave = "save it as .onnx with the Python package onnx";
 
@@ -69,7 +69,8 @@ void refuse_if_foreign(std::string_view contents) {
                                        ? without_leading_space(head)
                                        : head.substr(std::min(signature.offset, head.size()));
     if (start.starts_with(signature.magic) && head.find(signature.contains) != std::string_view::npos) {
-      fail("is {}, not an ONNX model file; {}", signature.kind, signature.cure);
+      fail(Fault::Model, Cure{signature.cure == kAsInput ? "input" : ""}, "is {}, not an ONNX model file; {}",
+           signature.kind, signature.cure);
     }
   }
 }

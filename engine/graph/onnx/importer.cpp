@@ -281,10 +281,10 @@ void import_main_graph(const onnx::ModelProto& proto, const Opsets& opsets, Weig
   importer.add_initializers(proto.graph(), site);
   for (const onnx::ValueInfoProto& input : proto.graph().input()) {
     Port port = read_input_port(input);
-    const bool has_default =
-        scope.defines(port.name) && draft.graph.constant(scope.find(port.name)) != nullptr;
-    const ValueId id = has_default ? scope.find(port.name) : define_value(input.name(), site);
-    port.initializer = std::exchange(draft.graph.values[id], {.name = port.name}).constant;
+    port.has_default = scope.defines(port.name) && draft.graph.constant(scope.find(port.name)) != nullptr;
+    const ValueId id = port.has_default ? scope.find(port.name) : define_value(input.name(), site);
+    if (const auto constant = std::exchange(draft.graph.values[id], {.name = port.name}).constant)
+      model.defaults.emplace(id, *constant);
     draft.graph.inputs.push_back(id);
     model.inputs.push_back(std::move(port));
   }

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "core/limits.h"
+#include "core/text_store.h"
 #include "graph/onnx/file_kind.h"
 #include "graph/onnx/importer.h"
 #include "graph/onnx/wire_scan.h"
@@ -57,15 +58,18 @@ void parse_binary(Bytes file, onnx::ModelProto& proto) {
       file.size());
 }
 
-std::vector<std::pair<std::string, std::string>> read_metadata(const onnx::ModelProto& proto) {
-  std::vector<std::pair<std::string, std::string>> metadata;
-  if (!proto.producer_name().empty()) {
-    const std::string& version = proto.producer_version();
-    metadata.emplace_back("producer", proto.producer_name() + (version.empty() ? "" : " ") + version);
-  }
-  if (!proto.doc_string().empty()) metadata.emplace_back("description", proto.doc_string());
-  for (const auto& entry : proto.metadata_props()) metadata.emplace_back(entry.key(), entry.value());
-  return metadata;
+ModelInfo read_info(const onnx::ModelProto& proto, const std::string& path) {
+  ModelInfo info{.path = path,
+                 .ir_version = proto.ir_version(),
+                 .producer = proto.producer_name(),
+                 .producer_version = proto.producer_version(),
+                 .domain = proto.domain(),
+                 .version = proto.model_version(),
+                 .description = proto.doc_string(),
+                 .graph_name = proto.graph().name(),
+                 .graph_description = proto.graph().doc_string()};
+  for (const auto& entry : proto.metadata_props()) info.metadata.emplace_back(entry.key(), entry.value());
+  return info;
 }
 
 }  // namespace
@@ -93,11 +97,14 @@ Model parse_model(Bytes file, const std::shared_ptr<const Storage>& storage, con
     opsets[""] = 1;
   }
 
-  Model model{.path = path, .ir_version = proto.ir_version(), .metadata = read_metadata(proto)};
+  Model model{read_info(proto, path)};
+  model.texts = make_text_store();
+  const TextScope scope(model.texts);
   for (const auto& [domain, version] : opsets) model.opsets.emplace_back(domain, version);
   WeightReader weights(ExternalData(path, options.allow_external_paths), text ? Bytes() : file, storage);
   import_main_graph(proto, opsets, weights, model);
   model.weight_bytes = weights.total_bytes();
+  model.data_files = weights.data_files();
   return model;
 }
 

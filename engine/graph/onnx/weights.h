@@ -28,6 +28,7 @@ class WeightReader {
   Tensor read(const onnx::SparseTensorProto& proto);
 
   size_t total_bytes() const { return total_bytes_; }
+  const std::vector<std::string>& data_files() const { return external_data_.paths(); }
 
  private:
   template <class Proto>
