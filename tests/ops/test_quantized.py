@@ -68,6 +68,7 @@ PRODUCTS = [
     ((2, 3, 5, 7), (7, 4), (2, 3, 5, 1), (1, 4)),
     ((2, 1, 5, 7), (3, 7, 4), (5, 1), (3, 1, 4)),
     ((7,), (2, 7, 3), (), ()),
+    ((7,), (2, 7, 3), (), (2, 1, 3)),
     ((2, 3, 7), (7,), (), ()),
     ((3, 0), (0, 2), (), ()),
     ((0, 3), (3, 2), (), ()),
@@ -94,6 +95,7 @@ CONVOLUTIONS = [
     ((1, 2, 3, 150), (2, 2, 2, 3), {"pads": [3, 4, 0, 70]}),
     ((1, 5, 9, 9), (5, 1, 3, 3), {"group": 5, "pads": [1, 1, 1, 1]}),
     ((1, 2, 300), (2, 1, 290), {"group": 2}),
+    ((1, 32, 5, 6), (3, 32, 3, 3), {"pads": [1, 1, 1, 1]}),
 ]
 
 
@@ -117,6 +119,15 @@ def test_convolutions_are_exact(tmp_path):
     cases.check(rtol=0, atol=0)
 
 
+def test_a_convolution_in_four_dimensions(tmp_path):
+    cases, random = Cases(tmp_path), np.random.default_rng(0)
+    x, w = integers(random, U8, (1, 2, 2, 2, 2, 2)), integers(random, I8, (3, 2, 2, 2, 2, 2))
+    zeros = I8([1, -2, 3])
+    sums = (w.reshape(3, -1).astype(I32) - zeros[:, None]) @ (x.ravel().astype(I32) - 9)
+    cases.add("ConvInteger", [x, w, U8(9), zeros], [sums.reshape(1, 3, 1, 1, 1, 1)])
+    cases.check(rtol=0, atol=0)
+
+
 def test_qlinear_matmul_by_row_and_column(tmp_path):
     cases = Cases(tmp_path)
     a, b = [[1, 2], [3, 4]], [[1, 0], [2, 1]]
@@ -133,6 +144,8 @@ def test_microsoft_operators(tmp_path):
     out = [F32(0.043), U8(90)]
     a = [integers(random, U8, (3, 7)), F32(0.02), U8(9)]
     b = [integers(random, U8, (4, 7)), F32([0.01, 0.02, 0.003, 0.004]), U8([120, 128, 3, 200])]
+    filters = [integers(random, U8, (2, 5, 2, 2)), F32([0.001, 0.002]), U8(128)]
+    floats = F32(random.normal(size=(2, 3, 7)))
     for op, inputs, attributes in [
         ("QLinearAdd", x + y + out, {}),
         ("QLinearMul", x + y + out, {}),
@@ -144,10 +157,35 @@ def test_microsoft_operators(tmp_path):
         ("QLinearConcat", out + x + y, {"axis": 2}),
         ("QGemm", [*a, *b, I32([1, -500, 70, 0]), *out], {"transB": 1}),
         ("QGemm", a + b, {"transB": 1, "alpha": 0.5}),
+        ("QLinearWhere", [x[0] > 99, *x, *y, *out], {}),
+        ("QLinearConv", [*x, *filters, *out, I32([7, -90])], {"channels_last": 1, "pads": [1, 0, 0, 1]}),
+        ("MatMulIntegerToFloat", [a[0], b[0].T, a[1], b[1], a[2], b[2], b[1]], {}),
+        ("DynamicQuantizeMatMul", [floats, b[0].T, b[1], b[2], b[1]], {}),
+        ("DynamicQuantizeMatMul", [floats, b[0].T, F32([0.5])], {}),
+        ("QuantizeLinear", [floats, F32([1e-4, 1e-3, 1]), np.uint16([30_000, 9, 0])], {"axis": 1}),
+        ("DequantizeLinear", [np.int16([-30_000, 7]), F32(0.1), np.int16(-3)], {}),
     ]:
         attributes["domain"] = "com.microsoft"
-        cases.add(op, inputs, onnxruntime_outputs(op, inputs, **attributes), **attributes)
+        expected = onnxruntime_outputs(op, inputs, **attributes)
+        for constant in ([], range(1, 9)):
+            cases.add(op, inputs, expected, constant, **attributes)
     cases.check()
+
+
+def test_dynamic_quantize_lstm(tmp_path):
+    """With weights that are not constant the state is not quantised, which moves the result a little."""
+    random = np.random.default_rng(0)
+    for constant, atol in ((range(1, 12), 1e-5), ([], 2e-2)):
+        cases = Cases(tmp_path / str(atol))
+        for direction, ways, scales in (("forward", 1, (1,)), ("bidirectional", 2, (2, 20))):
+            x, bias, state = (F32(random.normal(size=s)) for s in ((4, 1, 7), (ways, 40), (ways, 1, 5)))
+            w, r = integers(random, U8, (ways, 7, 20)), integers(random, U8, (ways, 5, 20))
+            parameters = [F32(random.uniform(0.002, 0.004, scales)), np.full(scales, 120, U8)]
+            inputs = [x, w, r, bias, None, state, state, None, *parameters, *parameters]
+            attributes = {"domain": "com.microsoft", "direction": direction, "hidden_size": 5}
+            expected = onnxruntime_outputs("DynamicQuantizeLSTM", inputs, 3, **attributes)
+            cases.add("DynamicQuantizeLSTM", inputs, expected, constant, **attributes)
+        cases.check(atol=atol)
 
 
 @pytest.mark.parametrize(

@@ -1,63 +1,117 @@
 #include "kernels/elementwise/quantize.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "core/system/threads.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/elementwise/quantize.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/simd/bytes-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+struct PanelFloats {
+  FloatVector first;
+  FloatVector second;
+};
 
-constexpr hn::ScalableTag<float> kFloats;
-constexpr hn::Rebind<int32_t, decltype(kFloats)> kWords;
-constexpr hn::Rebind<uint8_t, decltype(kFloats)> kBytes;
-
-HWY_FLATTEN void quantize_run(const float* x, int64_t count, float scale, int zero, Interval limits,
-                              uint8_t* y) {
-  const auto low = hn::Set(kFloats, limits.low - static_cast<float>(zero));
-  const auto high = hn::Set(kFloats, limits.high - static_cast<float>(zero));
-  const auto quantized = [&](auto values) HWY_ATTR {
-    const auto steps = hn::Div(values, hn::Set(kFloats, scale));
-    const auto kept = hn::Min(hn::IfThenElse(hn::Gt(steps, low), steps, low), high);
-    const auto words = hn::Add(hn::NearestInt(kept), hn::Set(kWords, zero));
-    return hn::TruncateTo(kBytes, hn::BitCast(hn::RebindToUnsigned<decltype(kWords)>(), words));
-  };
-  const int64_t lanes = hn::Lanes(kFloats);
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) hn::StoreU(quantized(hn::LoadU(kFloats, x + i)), kBytes, y + i);
-  hn::StoreN(quantized(hn::LoadN(kFloats, x + i, count - i)), kBytes, y + i, count - i);
+HWY_INLINE PanelFloats scaled(Halves steps, FloatVector scale) {
+  return {hn::Mul(hn::ConvertTo(kFloats, hn::PromoteLowerTo(kWords, steps)), scale),
+          hn::Mul(hn::ConvertTo(kFloats, hn::PromoteUpperTo(kWords, steps)), scale)};
 }
 
-void dequantize_run(const uint8_t* x, bool is_signed, int64_t count, float scale, int zero, float* y) {
-  // Flipping the top bit of a signed byte adds 128 and makes it unsigned.
-  const uint8_t flip = is_signed ? 0x80 : 0;
-  const auto restored = [&](auto bytes) HWY_ATTR {
-    const auto words = hn::PromoteTo(kWords, hn::Xor(bytes, hn::Set(kBytes, flip)));
-    const auto steps = hn::ConvertTo(kFloats, hn::Sub(words, hn::Set(kWords, zero + flip)));
-    return hn::Mul(steps, hn::Set(kFloats, scale));
-  };
-  const int64_t lanes = hn::Lanes(kFloats);
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) hn::StoreU(restored(hn::LoadU(kBytes, x + i)), kFloats, y + i);
-  hn::StoreN(restored(hn::LoadN(kBytes, x + i, count - i)), kFloats, y + i, count - i);
+void quantize_run(const float* x, int64_t count, Quantization to, Interval limits, uint8_t* y) {
+  const Rounding round(to, limits);
+  const FloatVector scale = hn::Set(kFloats, to.scale);
+  float rest[kPanel] = {};
+  for (int64_t i = 0; i < count; i += kPanel) {
+    const float* from = x + i;
+    if (HWY_UNLIKELY(count - i < kPanel)) from = std::copy(from, x + count, rest) - (count - i);
+    store_panel(round(hn::Div(hn::LoadU(kFloats, from), scale),
+                      hn::Div(hn::LoadU(kFloats, from + kWordLanes), scale)),
+                y + i, count - i);
+  }
+}
+
+void dequantize_run(const uint8_t* x, int64_t count, Quantization from, float* y) {
+  const Centring centre(from);
+  const FloatVector scale = hn::Set(kFloats, from.scale);
+  float rest[kPanel];
+  for (int64_t i = 0; i < count; i += kPanel) {
+    const PanelFloats values = scaled(centre(load_panel(x + i, count - i)), scale);
+    float* to = count - i < kPanel ? rest : y + i;
+    hn::StoreU(values.first, kFloats, to);
+    hn::StoreU(values.second, kFloats, to + kWordLanes);
+  }
+  std::copy_n(rest, count % kPanel, y + count - count % kPanel);
 }
 
 Interval extent_of_run(const float* x, int64_t count) {
-  auto low = hn::Zero(kFloats);
-  auto high = low;
-  const auto include = [&](auto values) HWY_ATTR {
-    const auto numbers = hn::IfThenZeroElse(hn::IsNaN(values), values);
-    low = hn::Min(low, numbers);
-    high = hn::Max(high, numbers);
-  };
-  const int64_t lanes = hn::Lanes(kFloats);
+  FloatVector low = hn::Zero(kFloats);
+  FloatVector high = low;
+  FloatVector other_low = low;
+  FloatVector other_high = low;
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) include(hn::LoadU(kFloats, x + i));
-  include(hn::LoadN(kFloats, x + i, count - i));
-  return {hn::ReduceMin(kFloats, low), hn::ReduceMax(kFloats, high)};
+  for (; i + kPanel <= count; i += kPanel) {
+    const FloatVector first = hn::LoadU(kFloats, x + i);
+    const FloatVector second = hn::LoadU(kFloats, x + i + kWordLanes);
+    low = at_most(low, first);
+    high = at_least(high, first);
+    other_low = at_most(other_low, second);
+    other_high = at_least(other_high, second);
+  }
+  Interval extent{hn::ReduceMin(kFloats, hn::Min(low, other_low)),
+                  hn::ReduceMax(kFloats, hn::Max(high, other_high))};
+  for (; i < count; ++i) extent = {std::min(extent.low, x[i]), std::max(extent.high, x[i])};
+  return extent;
+}
+
+// A shuffle looks up 16 values, and gives zero for a negative index. So the changes of all the rows of the
+// table up to a byte's own add up to its value.
+void look_up(const uint8_t* values, const uint8_t* changes, const uint8_t* x, int64_t count, uint8_t* y) {
+  int64_t i = 0;
+  for (; kShufflesByNibble && i + kByteLanes <= count; i += kByteLanes) {
+    const Bytes bytes = hn::LoadU(kBytes, x + i);
+    Bytes index = hn::And(bytes, hn::Set(kBytes, 0x7F));
+    Bytes lower = hn::Zero(kBytes);
+    Bytes upper = lower;
+#pragma GCC unroll 8
+    for (int row = 0; row < 128; row += 16) {
+      lower = hn::Xor(lower, hn::TableLookupBytesOr0(hn::LoadDup128(kBytes, changes + row), index));
+      upper = hn::Xor(upper, hn::TableLookupBytesOr0(hn::LoadDup128(kBytes, changes + 128 + row), index));
+      index = settled(hn::Sub(index, hn::Set(kBytes, 16)));
+    }
+    const auto chosen = hn::IfNegativeThenElse(
+        hn::BitCast(kSignedBytes, bytes), hn::BitCast(kSignedBytes, upper), hn::BitCast(kSignedBytes, lower));
+    hn::StoreU(hn::BitCast(kBytes, chosen), kBytes, y + i);
+  }
+  for (; i < count; ++i) y[i] = values[x[i]];
+}
+
+void combine_rows(const ByteArithmetic& how, const uint8_t* first, const uint8_t* second, int64_t rows,
+                  int64_t count, uint8_t* y) {
+  const Centring centre_a(how.a);
+  const Centring centre_b(how.b);
+  const Rounding round(how.result, how.limits);
+  const FloatVector a_scale = hn::Set(kFloats, how.a.scale);
+  const FloatVector b_scale = hn::Set(kFloats, how.b.scale);
+  const FloatVector scale = hn::Set(kFloats, how.result.scale);
+  const bool adds = how.kind == ByteArithmetic::Kind::Add;
+  for (int64_t row = 0; row < rows; ++row, first += count, y += count) {
+    for (int64_t i = 0; i < count; i += kPanel) {
+      const PanelFloats a = scaled(centre_a(load_panel(first + i, count - i)), a_scale);
+      const PanelFloats b = scaled(centre_b(load_panel(second + i, count - i)), b_scale);
+      const PanelFloats c = adds ? PanelFloats{hn::Add(a.first, b.first), hn::Add(a.second, b.second)}
+                                 : PanelFloats{hn::Mul(a.first, b.first), hn::Mul(a.second, b.second)};
+      store_panel(round(hn::Div(c.first, scale), hn::Div(c.second, scale)), y + i, count - i);
+    }
+  }
 }
 
 }  // namespace
@@ -70,17 +124,53 @@ namespace onnxrun::kernels {
 HWY_EXPORT(quantize_run);
 HWY_EXPORT(dequantize_run);
 HWY_EXPORT(extent_of_run);
+HWY_EXPORT(look_up);
+HWY_EXPORT(combine_rows);
 
 void quantize(const float* x, int64_t count, float scale, int zero, Interval limits, uint8_t* y) {
-  HWY_DYNAMIC_DISPATCH(quantize_run)(x, count, scale, zero, limits, y);
+  HWY_DYNAMIC_DISPATCH(quantize_run)(x, count, {scale, zero, limits.low < 0}, limits, y);
 }
 
 void dequantize(const uint8_t* x, bool is_signed, int64_t count, float scale, int zero, float* y) {
-  HWY_DYNAMIC_DISPATCH(dequantize_run)(x, is_signed, count, scale, zero, y);
+  HWY_DYNAMIC_DISPATCH(dequantize_run)(x, count, {scale, zero, is_signed}, y);
 }
 
 Interval extent_with_zero(const float* x, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(extent_of_run)(x, count);
+}
+
+Quantization quantize_dynamically(const float* x, int64_t count, uint8_t* y) {
+  constexpr int64_t kParts = 16;
+  constexpr float kHighest = 255;
+  std::array<Interval, kParts> parts;
+  parallel_ranges(kParts, count / kParts + 1, [&](int64_t begin, int64_t end) {
+    const int64_t first = count * begin / kParts;
+    parts[begin] = extent_with_zero(x + first, count * end / kParts - first);
+  });
+  Interval whole;
+  for (const Interval& part : parts) whole = {std::min(whole.low, part.low), std::max(whole.high, part.high)};
+
+  const float scale = whole.high == whole.low ? 1 : (whole.high - whole.low) / kHighest;
+  const auto zero = static_cast<int>(std::nearbyint(std::min(std::max(0.0F, -whole.low / scale), kHighest)));
+  parallel_ranges(y != nullptr ? count : 0, 1, [&](int64_t begin, int64_t end) {
+    quantize(x + begin, end - begin, scale, zero, {0, kHighest}, y + begin);
+  });
+  return {scale, zero};
+}
+
+ByteTable::ByteTable(const Values& values) : values_(values), changes_(values) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i % 128 >= 16) changes_[i] ^= values[i - 16];
+  }
+}
+
+void ByteTable::apply(const uint8_t* x, int64_t count, uint8_t* y) const {
+  HWY_DYNAMIC_DISPATCH(look_up)(values_.data(), changes_.data(), x, count, y);
+}
+
+void ByteArithmetic::apply(const uint8_t* first, const uint8_t* second, int64_t rows, int64_t count,
+                           uint8_t* y) const {
+  HWY_DYNAMIC_DISPATCH(combine_rows)(*this, first, second, rows, count, y);
 }
 
 }  // namespace onnxrun::kernels

@@ -1,118 +1,271 @@
 #include "kernels/matmul/int8.h"
 
-#include <algorithm>
+#include <cstring>
+#include <new>
 
-#include "core/system/threads.h"
+#include "core/system/storage.h"
+#include "kernels/matmul/int8_blocks.h"
 
-// This kernel alone is also compiled for AVX-512 with VNNI, which multiplies and adds in one instruction.
-#undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matmul/int8.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+
+#include "kernels/simd/bytes-inl.h"
+
+#ifndef ONNXRUN_KERNELS_INT8_ONCE
+#define ONNXRUN_KERNELS_INT8_ONCE
+namespace onnxrun::kernels {
+namespace {
+
+constexpr int64_t kMostRows = 96;
+constexpr int64_t kBlockBytes = 128 << 10;
+
+// A quad of inputs that the scheme SmallInputs multiplies apart.
+struct Outlier {
+  int32_t row;
+  int32_t quad;
+  int16_t even[2];
+  int16_t odd[2];
+};
+
+// Some rows of the left-hand matrix, as the tiles read them. Each worker has one at the start of its scratch,
+// with room after it for the outliers and for a copy of the rows.
+struct alignas(kAlignment) RowBlock {
+  Range rows;
+  int64_t stride;  // the depth in whole quads; the weights beyond it are zero
+  const uint8_t* data;
+  int32_t zero;
+  Outlier* outliers;
+  int64_t outlier_count;
+  uint8_t* copy;
+  int32_t sums[kMostRows];
+};
+
+}  // namespace
+}  // namespace onnxrun::kernels
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+using Kind = ByteScheme::Kind;
 
-constexpr hn::CappedTag<int32_t, WidenedLayout::kPanel> kSums;
-constexpr hn::Repartition<int16_t, decltype(kSums)> kPairs;
+constexpr int64_t kQuadBytes = kPanel * kQuad;
 
-void widen_row(const uint8_t* row, int64_t count, uint8_t flip, int zero_point, int16_t* widened) {
-  const hn::Rebind<uint8_t, decltype(kPairs)> bytes;
-  const int64_t lanes = hn::Lanes(kPairs);
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    const auto values = hn::PromoteTo(kPairs, hn::Xor(hn::LoadU(bytes, row + i), hn::Set(bytes, flip)));
-    hn::StoreU(hn::Sub(values, hn::Set(kPairs, static_cast<int16_t>(zero_point))), kPairs, widened + i);
-  }
-  for (; i < count; ++i) widened[i] = static_cast<int16_t>((row[i] ^ flip) - zero_point);
+// `count` is a whole number of quads.
+HWY_INLINE Bytes load_quads(const uint8_t* from, int64_t count) {
+  if (HWY_LIKELY(count >= kByteLanes)) return hn::LoadU(kBytes, from);
+  return hn::LoadN(kBytes, from, count);
 }
 
-// The panel that begins at column `first`. Beyond the matrix it holds zeros.
-void widen_panel(const ByteMatrix& matrix, WidenedLayout layout, int64_t columns, int64_t first,
-                 int16_t* widened) {
-  const hn::Rebind<uint8_t, decltype(kSums)> bytes;
-  const int64_t lanes = hn::Lanes(kSums);
-  for (int64_t column = first; column < first + WidenedLayout::kPanel; column += lanes) {
-    const int64_t width = std::clamp<int64_t>(columns - column, 0, lanes);
-    int32_t zero_points[WidenedLayout::kPanel] = {};
-    for (int64_t i = 0; i < width; ++i) zero_points[i] = matrix.zero_point(column + i);
-    const auto zeros = hn::LoadU(kSums, zero_points);
-    const auto flip = hn::Set(bytes, matrix.flip());
-    const auto centred = [&](int64_t row) HWY_ATTR {
-      if (row == layout.depth || width == 0) return hn::Zero(kSums);
-      const uint8_t* source = matrix.data + row * columns + column;
-      const auto values = width == lanes ? hn::LoadU(bytes, source) : hn::LoadNOr(flip, bytes, source, width);
-      return hn::Sub(hn::PromoteTo(kSums, hn::Xor(values, flip)), zeros);
-    };
-    int16_t* target = widened + layout.right_index(0, column);
-    for (int64_t row = 0; row < layout.depth; row += 2) {
-      const auto pairs = hn::InterleaveEven(kPairs, hn::BitCast(kPairs, centred(row)),
-                                            hn::BitCast(kPairs, centred(row + 1)));
-      hn::StoreU(pairs, kPairs, target + row * WidenedLayout::kPanel);
+void sum_rows(RowBlock& block, uint8_t flip, int centre) {
+  const hn::Repartition<uint64_t, FloatTag> longs;
+  const int64_t stride = block.stride;
+  const uint8_t* end = block.data + block.rows.size() * stride;
+  const int64_t whole = stride - stride % kByteLanes;
+  const auto rest = hn::FirstN(kBytes, stride - whole);
+  const Bytes flips = hn::Set(kBytes, flip);
+  for (int64_t row = 0; row < block.rows.size(); ++row) {
+    const uint8_t* at = block.data + row * stride;
+    auto total =
+        hn::SumsOf8(hn::IfThenElseZero(rest, hn::Xor(load_quads(at + whole, end - at - whole), flips)));
+    for (int64_t i = 0; i < whole; i += kByteLanes)
+      total = hn::Add(total, hn::SumsOf8(hn::Xor(hn::LoadU(kBytes, at + i), flips)));
+    block.sums[row] = static_cast<int32_t>(hn::ReduceSum(longs, total) - stride * centre);
+  }
+}
+
+// Makes the inputs signed bytes around `centre`, with zeros in the place of the quads that could saturate.
+void take_out_outliers(RowBlock& block, uint8_t flip, int centre) {
+  const hn::RebindToUnsigned<decltype(kHalves)> magnitudes;
+  const int64_t size = block.rows.size() * block.stride;
+  const uint8_t* source = block.data;
+  uint8_t* copy = block.copy;
+  const auto shift = hn::Set(kSignedBytes, static_cast<int8_t>(128 - centre));
+  const Bytes to_signed = hn::Set(kBytes, flip ^ 0x80);
+  for (int64_t i = 0; i < size; i += kByteLanes) {
+    const auto values = hn::BitCast(kSignedBytes, hn::Xor(load_quads(source + i, size - i), to_signed));
+    const Bytes moved = hn::BitCast(kBytes, hn::Add(values, shift));
+    const Bytes wrapped = hn::Xor(moved, hn::BitCast(kBytes, hn::SaturatedAdd(values, shift)));
+    const auto pairs = hn::BitCast(magnitudes, hn::Abs(multiply_pairs(hn::Set(kBytes, 1), moved)));
+    const auto excess = hn::SaturatedSub(pairs, hn::Set(magnitudes, 128));
+    const auto safe =
+        hn::Eq(hn::Or(hn::BitCast(kWords, wrapped), hn::BitCast(kWords, excess)), hn::Zero(kWords));
+    for (uint64_t lanes = hn::BitsFromMask(kWords, hn::Not(safe)); HWY_UNLIKELY(lanes != 0);
+         lanes &= lanes - 1) {
+      const int64_t at = i + kQuad * hwy::Num0BitsBelowLS1Bit_Nonzero64(lanes);
+      if (at >= size) break;
+      const auto value = [&](int64_t k) { return static_cast<int16_t>((source[at + k] ^ flip) - centre); };
+      block.outliers[block.outlier_count++] = {static_cast<int32_t>(at / block.stride),
+                                               static_cast<int32_t>(at % block.stride / kQuad),
+                                               {value(0), value(2)},
+                                               {value(1), value(3)}};
     }
+    hn::StoreU(hn::BitCast(kBytes, hn::IfThenElseZero(safe, hn::BitCast(kWords, moved))), kBytes, copy + i);
   }
 }
 
-HWY_NOINLINE void store_partly(const int32_t* sums, int64_t count, int32_t* result) {
-  std::copy_n(sums, count, result);
+void prepare_rows(RowBlock& block, const Quantization& from, const PackedBytes& right) {
+  const bool centres = right.scheme.kind == Kind::SmallInputs;
+  // Inputs crowd around their zero point, and two at either end of the range must not be outliers.
+  const int centre = centres ? std::clamp<int>(from.unsigned_zero(), 64, 192) : 0;
+  block.zero = from.unsigned_zero() - centre;
+  block.outlier_count = 0;
+  if (right.zeros != nullptr) sum_rows(block, from.flip(), centre);
+  if (centres) {
+    if constexpr (kMultipliesPairs) take_out_outliers(block, from.flip(), centre);
+  } else if (from.is_signed) {
+    const int64_t size = block.rows.size() * block.stride;
+    for (int64_t i = 0; i < size; i += kByteLanes)
+      hn::StoreU(hn::Xor(load_quads(block.data + i, size - i), hn::Set(kBytes, 0x80)), kBytes,
+                 block.copy + i);
+  } else {
+    return;
+  }
+  block.data = block.copy;
 }
 
-template <class Pairs, class Sums>
-HWY_INLINE Sums add_products(Sums sums, Pairs a, Pairs b) {
-  Sums odd = hn::Zero(kSums);
-  const Sums even = hn::ReorderWidenMulAccumulate(kSums, a, b, sums, odd);
-  return hn::RearrangeToOddPlusEven(even, odd);
-}
+struct Tile {
+  const uint8_t* inputs;
+  int64_t stride;
+  const uint8_t* weights;
+  int32_t* sums;
+};
 
-// kRows rows by two vectors of columns.
-template <int kRows>
-HWY_NOINLINE void multiply_tile(const IntegerProduct& product, int64_t row, int64_t column) {
-  const int64_t lanes = hn::Lanes(kSums);
-  const int64_t depth = product.layout.padded_depth();
-  const int16_t* left = product.left + row * depth;
-  const int16_t* first = product.right + product.layout.right_index(0, column);
-  const int16_t* second = product.right + product.layout.right_index(0, column + lanes);
-
-  hn::Vec<decltype(kSums)> sums[kRows][2];
+template <int kRows, Kind kKind>
+HWY_INLINE void sum_in_words(const Tile& tile) {
+  const auto step = [](Words sums, Bytes inputs, Bytes weights) HWY_ATTR {
+    if constexpr (kKind == Kind::Quads) return add_quads(sums, inputs, weights);
+    return add_pairs(sums, multiply_pairs(weights, inputs), hn::Set(kHalves, 1));
+  };
+  Words sums[kRows][2];
 #pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) sums[r][0] = sums[r][1] = hn::Zero(kSums);
-  for (int64_t k = 0; k < depth; k += 2) {
-    const auto right0 = hn::LoadU(kPairs, first + k * WidenedLayout::kPanel);
-    const auto right1 = hn::LoadU(kPairs, second + k * WidenedLayout::kPanel);
+  for (int r = 0; r < kRows; ++r) sums[r][0] = sums[r][1] = hn::Zero(kWords);
+  const uint8_t* weights = tile.weights;
+  const int64_t stride = tile.stride;
+  for (const uint8_t* inputs = tile.inputs; inputs < tile.inputs + stride; inputs += kQuad) {
+    const Bytes first = hn::LoadU(kBytes, weights);
+    const Bytes second = hn::LoadU(kBytes, weights + kByteLanes);
+    weights += kQuadBytes;
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
-      int32_t bits = 0;
-      hwy::CopyBytes<sizeof bits>(left + r * depth + k, &bits);
-      const auto pair = hn::BitCast(kPairs, hn::Set(kSums, bits));
-      sums[r][0] = add_products(sums[r][0], pair, right0);
-      sums[r][1] = add_products(sums[r][1], pair, right1);
+      const Bytes quad = broadcast_word(kBytes, inputs + r * stride);
+      sums[r][0] = step(sums[r][0], quad, first);
+      sums[r][1] = step(sums[r][1], quad, second);
     }
   }
-
-  const int64_t width = product.columns - column;
-  const bool whole = width >= 2 * lanes;
-  int32_t spare[kRows][WidenedLayout::kColumnMultiple];
-  int32_t* result = product.result + row * product.result_stride + column;
 #pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
-    int32_t* target = whole ? result + r * product.result_stride : spare[r];
-    hn::StoreU(sums[r][0], kSums, target);
-    hn::StoreU(sums[r][1], kSums, target + lanes);
+    hn::StoreU(sums[r][0], kWords, tile.sums + r * kPanel);
+    hn::StoreU(sums[r][1], kWords, tile.sums + r * kPanel + kWordLanes);
   }
-  for (int r = 0; r < kRows && !whole; ++r) store_partly(spare[r], width, result + r * product.result_stride);
 }
 
-void multiply_block(const IntegerProduct& product, Range rows, Range columns) {
-  for (int64_t column = columns.begin; column < columns.end; column += 2 * hn::Lanes(kSums)) {
-    int64_t row = rows.begin;
-    for (; row + 4 <= rows.end; row += 4) multiply_tile<4>(product, row, column);
-    for (; row < rows.end; ++row) multiply_tile<1>(product, row, column);
+// Adds up `count` quads in 16 bits, and adds that to the sums.
+template <int kRows>
+HWY_INLINE void add_run(const uint8_t* inputs, int64_t stride, const uint8_t* weights, int64_t count,
+                        int32_t* sums) {
+  Halves parts[kRows][2];
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) {
+    const Bytes quad = broadcast_word(kBytes, inputs + r * stride);
+    parts[r][0] = settled(multiply_pairs(quad, hn::LoadU(kBytes, weights)));
+    parts[r][1] = settled(multiply_pairs(quad, hn::LoadU(kBytes, weights + kByteLanes)));
   }
+  while (--count > 0) {
+    inputs += kQuad;
+    weights += kQuadBytes;
+    const Bytes first = hn::LoadU(kBytes, weights);
+    const Bytes second = hn::LoadU(kBytes, weights + kByteLanes);
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) {
+      const Bytes quad = broadcast_word(kBytes, inputs + r * stride);
+      parts[r][0] = settled(hn::Add(parts[r][0], multiply_pairs(quad, first)));
+      parts[r][1] = settled(hn::Add(parts[r][1], multiply_pairs(quad, second)));
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < 2 * kRows; ++i) {
+    int32_t* at = sums + i * kWordLanes;
+    hn::StoreU(add_pairs(hn::LoadU(kWords, at), parts[i / 2][i % 2], hn::Set(kHalves, 1)), kWords, at);
+  }
+}
+
+template <int kRows>
+HWY_INLINE void sum_in_runs(const Tile& tile, int64_t run, const std::vector<int32_t>& spills) {
+  const auto [inputs, stride, weights, sums] = tile;
+#pragma GCC unroll 16
+  for (int i = 0; i < 2 * kRows; ++i) hn::StoreU(hn::Zero(kWords), kWords, sums + i * kWordLanes);
+  const int64_t count = stride / kQuad;
+  for (int64_t quad = 0; quad < count; quad += run)
+    add_run<kRows>(inputs + quad * kQuad, stride, weights + quad * kQuadBytes, std::min(run, count - quad),
+                   sums);
+  const int32_t* end = spills.data() + spills.size();
+  for (const int32_t* spill = spills.data(); spill < end; spill += kPanel + 1)
+    add_run<kRows>(inputs + *spill * kQuad, stride, reinterpret_cast<const uint8_t*>(spill + 1), 1, sums);
+}
+
+template <int kRows>
+HWY_NOINLINE HWY_FLATTEN void multiply_tile(const Tile& tile, const PackedBytes& right, int64_t panel) {
+  if constexpr (kMultipliesPairs) {
+    if (right.scheme.kind == Kind::SmallInputs) return sum_in_words<kRows, Kind::SmallInputs>(tile);
+    if (right.scheme.kind == Kind::SmallWeights)
+      return sum_in_runs<kRows>(tile, right.scheme.run, right.spills[panel]);
+  }
+  sum_in_words<kRows, Kind::Quads>(tile);
+}
+
+void add_outliers(const RowBlock& block, const uint8_t* weights, int32_t* sums) {
+  for (const Outlier& outlier : std::span(block.outliers, block.outlier_count)) {
+    const Halves even = broadcast_word(kHalves, outlier.even);
+    const Halves odd = broadcast_word(kHalves, outlier.odd);
+    const uint8_t* quads = weights + outlier.quad * kQuadBytes;
+    int32_t* at = sums + outlier.row * kPanel;
+#pragma GCC unroll 2
+    for (int vector = 0; vector < 2; ++vector, at += kWordLanes) {
+      const Bytes bytes = hn::LoadU(kBytes, quads + vector * kByteLanes);
+      hn::StoreU(add_pairs(add_pairs(hn::LoadU(kWords, at), even_bytes(bytes), even), odd_bytes(bytes), odd),
+                 kWords, at);
+    }
+  }
+}
+
+void multiply_block(const RowBlock& block, const PackedBytes& right, Range columns,
+                    const IntegerOutput& output) {
+  HWY_ALIGN int32_t sums[kMostRows * kPanel];
+  const int64_t rows = block.rows.size();
+  const int64_t panel_bytes = block.stride * kPanel;
+  // Each whole tile asks for its share of the next panel, which may have to come from memory.
+  const int64_t share = rows < 2 * kTileRows ? 0 : panel_bytes / (rows / kTileRows);
+  for (int64_t column = columns.begin; column < columns.end; column += kPanel) {
+    const uint8_t* weights = right.quads + column * block.stride;
+    const auto tile = [&](int64_t row) {
+      return Tile{block.data + row * block.stride, block.stride, weights, sums + row * kPanel};
+    };
+    const int64_t panel = column / kPanel;
+    const int64_t ahead = column + kPanel < columns.end ? share : 0;
+    int64_t row = 0;
+    for (; row + kTileRows <= rows; row += kTileRows) {
+      for (int64_t i = 0; i < ahead; i += kAlignment)
+        hwy::Prefetch(weights + panel_bytes + row / kTileRows * ahead + i);
+      multiply_tile<kTileRows>(tile(row), right, panel);
+    }
+    for (; row + 2 <= rows; row += 2) multiply_tile<2>(tile(row), right, panel);
+    if (row < rows) multiply_tile<1>(tile(row), right, panel);
+    add_outliers(block, weights, sums);
+    const bool has_zeros = right.zeros != nullptr;
+    store_sums(output, {sums,
+                        block.rows,
+                        {column, std::min(column + kPanel, columns.end)},
+                        block.zero,
+                        right.column_sums + column,
+                        has_zeros ? block.sums : nullptr,
+                        has_zeros ? right.zeros + column : nullptr});
+  }
+  finish_block(output, block.rows, columns);
 }
 
 }  // namespace
@@ -122,46 +275,53 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onnxrun::kernels {
 
-HWY_EXPORT(widen_row);
-HWY_EXPORT(widen_panel);
+HWY_EXPORT(prepare_rows);
 HWY_EXPORT(multiply_block);
 
-void widen_left(const ByteMatrix& matrix, int64_t rows, WidenedLayout layout, int16_t* widened) {
-  parallel_ranges(rows, layout.depth, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      int16_t* target = widened + row * layout.padded_depth();
-      HWY_DYNAMIC_DISPATCH(widen_row)
-      (matrix.data + row * layout.depth, layout.depth, matrix.flip(), matrix.zero_point(row), target);
-      if (layout.depth % 2 != 0) target[layout.depth] = 0;
-    }
-  });
+ByteProducts::ByteProducts(int64_t count, int64_t rows, int64_t depth, int64_t columns)
+    : count_(count),
+      depth_(depth),
+      threads_(count >= int64_t{2} * thread_count() ? 1 : thread_count()),
+      grid_(rows, std::clamp(kBlockBytes / (depth + 1), kTileRows, kMostRows), columns, depth, threads_) {
+  const int64_t bytes =
+      checked_mul(grid_.block_rows() * (1 + sizeof(Outlier) / kQuad), round_up(depth, kQuad));
+  worker_bytes_ = sizeof(RowBlock) + round_up(bytes + ByteRows::kGatherSlack, kAlignment);
 }
 
-void widen_right(const ByteMatrix& matrix, WidenedLayout layout, int64_t columns, int16_t* widened) {
-  constexpr int64_t kPanel = WidenedLayout::kPanel;
-  const int64_t panels = round_up(columns, WidenedLayout::kColumnMultiple) / kPanel;
-  parallel_ranges(panels, kPanel * layout.depth, [&](int64_t begin, int64_t end) {
-    for (int64_t panel = begin; panel < end; ++panel) {
-      HWY_DYNAMIC_DISPATCH(widen_panel)(matrix, layout, columns, panel * kPanel, widened);
-    }
-  });
+void ByteProducts::for_each(std::byte* scratch, Callback<int64_t, std::byte*> task) const {
+  if (threads_ == 1) {
+    parallel_for(count_, [&](int64_t index, int worker) { task(index, scratch + worker * worker_bytes_); });
+  } else {
+    for (int64_t index = 0; index < count_; ++index) task(index, scratch);
+  }
 }
 
-void integer_gemm(const IntegerProduct& product) {
-  constexpr int64_t kBlockRows = 64;
-  constexpr int64_t kBlockColumns = WidenedLayout::kColumnMultiple;
-  constexpr int64_t kProductsPerUnitOfCost = 16;
-  const int64_t across = ceil_div(product.columns, kBlockColumns);
-  const int64_t cost = std::min(product.rows, kBlockRows) * (product.layout.depth + 1) * kBlockColumns /
-                       kProductsPerUnitOfCost;
-  parallel_ranges(ceil_div(product.rows, kBlockRows) * across, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t block = begin; block < end; ++block) {
-      const int64_t row = block / across * kBlockRows;
-      const int64_t column = block % across * kBlockColumns;
-      HWY_DYNAMIC_DISPATCH(multiply_block)
-      (product, {row, std::min(row + kBlockRows, product.rows)},
-       {column, std::min(column + kBlockColumns, product.columns)});
+void ByteProducts::run(const ByteRows& left, const PackedBytes& right, const IntegerOutput& output,
+                       std::byte* scratch) const {
+  const int64_t stride = round_up(depth_, kQuad);
+  for (int worker = 0; worker < threads_; ++worker) {
+    auto* block = new (scratch + worker * worker_bytes_) RowBlock;
+    block->stride = stride;
+    block->outliers = reinterpret_cast<Outlier*>(block + 1);
+    block->copy = reinterpret_cast<uint8_t*>(block->outliers + grid_.block_rows() * stride / kQuad);
+  }
+  const auto load = [&](RowBlock& block, Range rows) {
+    block.rows = rows;
+    block.data = block.copy;
+    if (left.gather != nullptr) {
+      (*left.gather)(rows, block.copy, stride);
+    } else if (stride == depth_) {
+      block.data = left.data + rows.begin * depth_;
+    } else {
+      for (int64_t row = 0; row < rows.size(); ++row)
+        std::memcpy(block.copy + row * stride, left.data + (rows.begin + row) * depth_, depth_);
     }
+    HWY_DYNAMIC_DISPATCH(prepare_rows)(block, left.quantization, right);
+  };
+  grid_.for_each([&](Range rows, Range columns, int worker) {
+    auto& block = *reinterpret_cast<RowBlock*>(scratch + worker * worker_bytes_);
+    if (block.rows != rows) load(block, rows);
+    HWY_DYNAMIC_DISPATCH(multiply_block)(block, right, columns, output);
   });
 }
 

@@ -1,18 +1,20 @@
-// The operators of the com.microsoft domain that ONNX Runtime's quantizer writes in QOperator form.
-#include <algorithm>
-
+// The operators of the com.microsoft domain that ONNX Runtime's quantizer and optimizer write for 8 bits.
+// Each is spelt out in the standard's, which the rewrites fuse again.
 #include "ops/quantized/operands.h"
 
 namespace onnxrun {
 namespace {
 
 // Input `first` with the scale and zero point that follow it.
-ValueId dequantized(Expansion& e, size_t first) {
+ValueId dequantized(OpContext& op, Expansion& e, size_t first) {
+  require(is_integer(op.dtype(first)) && op.count(first + 1) == 1, "input {} must be integers with one scale",
+          first);
   return e("DequantizeLinear", {e.input(first), e.input(first + 1), e.input(first + 2)});
 }
 
 // The output's scale is input `scale`, and its zero point, if any, is the next.
 void finish_quantized(OpContext& op, Expansion& e, ValueId value, size_t scale, DataType dtype) {
+  require(op.count(scale) == 1, "the output must have one scale");
   const ValueId zero_point = op.has_input(scale + 1) ? e.input(scale + 1) : e.scalar(0, dtype);
   e.finish({e("QuantizeLinear", {value, e.input(scale), zero_point})});
 }
@@ -24,12 +26,13 @@ std::string float_operator(const OpContext& op) {
 
 void binary(OpContext& op) {
   Expansion e(op);
-  finish_quantized(op, e, e(float_operator(op), {dequantized(e, 0), dequantized(e, 3)}), 6, op.dtype(0));
+  finish_quantized(op, e, e(float_operator(op), {dequantized(op, e, 0), dequantized(op, e, 3)}), 6,
+                   op.dtype(0));
 }
 
 void unary(OpContext& op) {
   Expansion e(op);
-  finish_quantized(op, e, e(float_operator(op), {dequantized(e, 0)}, passed_on_attributes(op)), 3,
+  finish_quantized(op, e, e(float_operator(op), {dequantized(op, e, 0)}, passed_on_attributes(op)), 3,
                    op.dtype(0));
 }
 
@@ -37,7 +40,7 @@ void softmax(OpContext& op) {
   Expansion e(op);
   const int opset = op.attribute<int64_t>("opset") < 13 ? 11 : 13;
   const ValueId value =
-      e("Softmax", {dequantized(e, 0)}, {{"axis", op.attribute<int64_t>("axis", -1)}}, opset);
+      e("Softmax", {dequantized(op, e, 0)}, {{"axis", op.attribute<int64_t>("axis", -1)}}, opset);
   finish_quantized(op, e, value, 3, op.dtype(0));
 }
 
@@ -45,18 +48,24 @@ void pool(OpContext& op) {
   require(op.rank(0) >= 3, "the input must have at least 3 dimensions, but has the shape {}", op.shape(0));
   Attributes attributes = passed_on_attributes(op);
   attributes.erase("channels_last");
-  Ints order = iota(op.rank(0));
-  if (op.flag("channels_last")) std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  const Ints order =
+      op.flag("channels_last") ? inverse_permutation(channels_to_end(op.rank(0))) : iota(op.rank(0));
   Expansion e(op);
-  const ValueId pooled = e(float_operator(op), {e.transpose(dequantized(e, 0), order)}, attributes);
+  const ValueId pooled = e(float_operator(op), {e.transpose(dequantized(op, e, 0), order)}, attributes);
   finish_quantized(op, e, e.transpose(pooled, inverse_permutation(order)), 3, op.dtype(0));
+}
+
+void where(OpContext& op) {
+  Expansion e(op);
+  finish_quantized(op, e, e("Where", {e.input(0), dequantized(op, e, 1), dequantized(op, e, 4)}), 7,
+                   op.dtype(1));
 }
 
 void concat(OpContext& op) {
   require(op.input_count() % 3 == 2, "each tensor must come with a scale and a zero point");
   Expansion e(op);
   ValueIds parts;
-  for (size_t first = 2; first < op.input_count(); first += 3) parts.push_back(dequantized(e, first));
+  for (size_t first = 2; first < op.input_count(); first += 3) parts.push_back(dequantized(op, e, first));
   finish_quantized(op, e, e("Concat", parts, passed_on_attributes(op)), 0, op.dtype(2));
 }
 
@@ -76,6 +85,34 @@ void gemm(OpContext& op) {
                                  : e("Mul", {e.cast(sums, DataType::Float32), unit})});
 }
 
+// `operands` are those of MatMulInteger; `b_scale` and `bias` are inputs of the node.
+void finish_as_floats(OpContext& op, Expansion& e, ValueIds operands, ValueId a_scale, size_t b_scale,
+                      size_t bias) {
+  const int64_t columns = op.rank(1) > 1 ? op.shape(1).back() : 1;
+  require(op.count(b_scale) == 1 || op.shape(b_scale).back() == columns,
+          "the weights must have one scale, or one for each of their {} columns", columns);
+  require(!op.has_input(bias) || op.shape(bias) == Shape{columns}, "the bias must have the shape [{}]",
+          columns);
+  const ValueId sums = e.cast(e("MatMulInteger", std::move(operands)), DataType::Float32);
+  const ValueId scale = op.count(b_scale) == 1 ? e.reshape(e.input(b_scale), {}) : e.input(b_scale);
+  const ValueId product = e("Mul", {sums, e("Mul", {a_scale, scale})});
+  e.finish({op.has_input(bias) ? e("Add", {product, e.input(bias)}) : product});
+}
+
+void matmul_integer_to_float(OpContext& op) {
+  enum Input { A, B, AScale, BScale, AZero, BZero, Bias };
+  Expansion e(op);
+  const ValueId scale = op.count(AScale) == 1 ? e.reshape(e.input(AScale), {}) : e.input(AScale);
+  finish_as_floats(op, e, {e.input(A), e.input(B), e.input(AZero), e.input(BZero)}, scale, BScale, Bias);
+}
+
+void dynamic_quantize_matmul(OpContext& op) {
+  enum Input { A, B, BScale, BZero, Bias };
+  Expansion e(op);
+  const ValueIds a = e.with_outputs(3, "DynamicQuantizeLinear", {e.input(A)});
+  finish_as_floats(op, e, {a[0], e.input(B), a[2], e.input(BZero)}, a[1], BScale, Bias);
+}
+
 const OperatorRows kRows{
     {"com.microsoft.QLinearAdd", 1, 8, binary},
     {"com.microsoft.QLinearMul", 1, 8, binary},
@@ -85,7 +122,10 @@ const OperatorRows kRows{
     {"com.microsoft.QLinearAveragePool", 1, 5, pool},
     {"com.microsoft.QLinearGlobalAveragePool", 1, 5, pool},
     {"com.microsoft.QLinearConcat", 1, kVariadic, concat},
+    {"com.microsoft.QLinearWhere", 1, 9, where},
     {"com.microsoft.QGemm", 1, 9, gemm},
+    {"com.microsoft.MatMulIntegerToFloat", 1, 7, matmul_integer_to_float, WidensHalves},
+    {"com.microsoft.DynamicQuantizeMatMul", 1, 5, dynamic_quantize_matmul},
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "core/convert.h"
 #include "core/system/threads.h"
 #include "kernels/elementwise/quantize.h"
-#include "ops/op.h"
+#include "ops/quantized/operands.h"
 
 namespace onnxrun {
 namespace {
@@ -219,44 +219,32 @@ void dequantize_linear(OpContext& op) {
   });
 }
 
-kernels::Interval extent_with_zero(const float* x, int64_t count) {
-  constexpr int64_t kParts = 16;
-  std::array<kernels::Interval, kParts> parts;
-  parallel_ranges(kParts, count / kParts + 1, [&](int64_t begin, int64_t end) {
-    const int64_t first = count * begin / kParts;
-    parts[begin] = kernels::extent_with_zero(x + first, count * end / kParts - first);
-  });
-  kernels::Interval whole;
-  for (const kernels::Interval& part : parts) {
-    whole = {std::min(whole.low, part.low), std::max(whole.high, part.high)};
-  }
-  return whole;
-}
-
 void dynamic_quantize_linear(OpContext& op) {
   if (op.dtype(0) != DataType::Float32) refuse_type(op.dtype(0));
   op.output(DataType::UInt8, op.shape(0));
   op.output(DataType::Float32, {});
   op.output(DataType::UInt8, {});
   op.run("dynamic quantize", [count = op.count(0)](const Buffers& io) {
-    constexpr float kHighest = 255;
-    const auto* x = io.in<float>(0);
-    const kernels::Interval extent = extent_with_zero(x, count);
-    const float scale = extent.high == extent.low ? 1 : (extent.high - extent.low) / kHighest;
-    const auto zero =
-        static_cast<uint8_t>(std::nearbyint(std::min(std::max(0.0F, -extent.low / scale), kHighest)));
-    if (io.out(1) != nullptr) *io.out<float>(1) = scale;
-    if (io.out(2) != nullptr) *io.out<uint8_t>(2) = zero;
-    if (io.out(0) == nullptr) return;
-    parallel_ranges(count, 1, [&](int64_t begin, int64_t end) {
-      kernels::quantize(x + begin, end - begin, scale, zero, {0, kHighest}, io.out<uint8_t>(0) + begin);
-    });
+    const kernels::Quantization found =
+        kernels::quantize_dynamically(io.in<float>(0), count, io.out<uint8_t>(0));
+    if (io.out(1) != nullptr) *io.out<float>(1) = found.scale;
+    if (io.out(2) != nullptr) *io.out<uint8_t>(2) = static_cast<uint8_t>(found.zero);
   });
+}
+
+// ONNX Runtime had these for 16 and 4 bits before the standard did.
+void as_standard(OpContext& op) {
+  Expansion e(op);
+  const std::string name = op.node().op.substr(op.node().op.rfind('.') + 1);
+  require(op.has_input(0) && op.has_input(1), "it needs a value and a scale");
+  e.finish({e(name, {e.input(0), e.input(1), e.input(2)}, passed_on_attributes(op))});
 }
 
 const OperatorRows kRows{
     {"QuantizeLinear", 10, 3, quantize_linear},
     {"DequantizeLinear", 10, 3, dequantize_linear},
+    {"com.microsoft.QuantizeLinear", 1, 3, as_standard},
+    {"com.microsoft.DequantizeLinear", 1, 3, as_standard},
     {"DynamicQuantizeLinear", 11, 1, dynamic_quantize_linear},
 };
 

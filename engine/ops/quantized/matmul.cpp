@@ -1,9 +1,11 @@
-// MatMulInteger and QLinearMatMul.
-#include "core/system/threads.h"
+// MatMulInteger and QLinearMatMul, and the QuantizedMatMul that they and rewrites make.
 #include "ops/quantized/operands.h"
+#include "ops/quantized/product.h"
 
 namespace onnxrun {
 namespace {
+
+using enum IntegerProduct::Input;
 
 Shape batch_of(const Shape& shape) {
   return {shape.begin(), shape.end() - std::min<int64_t>(std::ssize(shape), 2)};
@@ -27,75 +29,111 @@ class BatchMap {
   Shape batch_;
 };
 
-// The batch of an operand's zero points, whose shape must end in `line` if it has two axes or more.
-Shape zero_point_batch(const OpContext& op, size_t operand, const Shape& line) {
-  if (!op.has_input(operand + 2) || op.count(operand + 2) == 1) return {};
-  const Shape& shape = op.shape(operand + 2);
+struct Sizes {
+  Sizes(const OpContext& op, bool transposed) {
+    require(op.rank(X) > 0 && op.rank(W) > 0, "the operands may not be scalars");
+    Shape right = op.shape(W);
+    if (transposed) std::swap(right.end()[-1], right.end()[-2]);
+    depth = op.shape(X).back();
+    rows = op.rank(X) > 1 ? op.shape(X).end()[-2] : 1;
+    columns = right.size() > 1 ? right.back() : 1;
+    require(right.end()[right.size() > 1 ? -2 : -1] == depth, "{} cannot be multiplied by {}", op.shape(X),
+            right);
+    result = batch = broadcast(batch_of(op.shape(X)), batch_of(right));
+    if (op.rank(X) > 1) result.push_back(rows);
+    if (right.size() > 1) result.push_back(columns);
+  }
+
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+  Shape batch;
+  Shape result;
+};
+
+kernels::BytePlan plan_products(const OpContext& op, const Sizes& sizes) {
+  const int64_t depth = sizes.depth;
+  const int64_t columns = sizes.columns;
+  const int64_t matrices = element_count(batch_of(op.shape(W)));
+  const int64_t matrix_bytes = kernels::packed_bytes_size(depth, columns);
+  // With one matrix on the right, the whole batch is one tall product.
+  const int64_t count = matrices == 1 ? 1 : element_count(sizes.batch);
+  const int64_t rows = matrices == 1 ? element_count(sizes.batch) * sizes.rows : sizes.rows;
+  const kernels::ByteProducts products(count, rows, depth, columns);
+
+  const auto pack = [=](const kernels::ByteMatrix& first, bool constant, std::byte* memory) {
+    const kernels::ByteScheme scheme =
+        constant ? kernels::best_byte_scheme(first) : kernels::general_byte_scheme();
+    kernels::ByteWeights weights{memory, std::vector<kernels::PackedBytes>(matrices)};
+    parallel_for(matrices, [&](int64_t index, int) {
+      kernels::ByteMatrix matrix = first;
+      matrix.data += index * depth * columns;
+      weights.matrices[index] = kernels::pack_bytes(matrix, scheme, memory + index * matrix_bytes);
+    });
+    return weights;
+  };
+  const auto run = [=, left = BatchMap(batch_of(op.shape(X)), sizes.batch),
+                    right = BatchMap(batch_of(op.shape(W)), sizes.batch)](const kernels::ByteData& data) {
+    products.for_each(data.scratch, [&](int64_t index, std::byte* scratch) {
+      products.run({data.input + left(index) * rows * depth, data.quantization},
+                   data.weights->matrices[right(index)], data.output.from(index * rows, 0), scratch);
+    });
+  };
+  return {"int8_gemm", checked_mul(matrices, matrix_bytes), products.scratch_bytes(), pack, run};
+}
+
+void quantized_matmul(OpContext& op) {
+  const Sizes sizes(op, false);
+  const IntegerProduct product(op, {}, sizes.result, sizes.columns);
+  if (op.shapes_only()) return;
+  product.run(op, plan_products(op, sizes), {.depth = sizes.depth, .columns = sizes.columns});
+}
+
+// The zero points of an operand, whose shape must end in `line` if it has two axes or more.
+void check_zero_points(const OpContext& op, size_t operand, const Shape& line) {
+  check_byte_operand(op, operand);
+  if (!op.has_input(operand + XZero) || op.count(operand + XZero) == 1) return;
+  const Shape& shape = op.shape(operand + XZero);
   const Shape batch = batch_of(op.shape(operand));
   const bool fits = shape.size() == 1 ? shape[0] == element_count(line)
                                       : Shape(shape.end() - 2, shape.end()) == line &&
                                             broadcast(batch_of(shape), batch) == batch;
   require(fits, "zero points of the shape {} do not fit an operand of the shape {}", shape,
           op.shape(operand));
-  return batch_of(shape);
 }
 
+// The kernel takes one zero point on the left, and one list on the right. Others are multiplied apart:
+// (x - a)(w - b) = x(w - b) - a * (the sums of the columns of w - b), and likewise for b.
 void matmul_integer(OpContext& op) {
-  const ByteOperand a(op, 0);
-  const ByteOperand b(op, 1);
-  require(op.rank(0) > 0 && op.rank(1) > 0, "the operands may not be scalars");
-  const kernels::WidenedLayout layout{op.shape(0).back()};
-  const int64_t rows = op.rank(0) > 1 ? op.shape(0).end()[-2] : 1;
-  const int64_t columns = op.rank(1) > 1 ? op.shape(1).back() : 1;
-  require(op.shape(1).end()[op.rank(1) > 1 ? -2 : -1] == layout.depth, "{} cannot be multiplied by {}",
-          op.shape(0), op.shape(1));
-  const Shape a_batch = batch_of(op.shape(0));
-  const Shape b_batch = batch_of(op.shape(1));
-  const Shape batch = broadcast(a_batch, b_batch);
-  const BatchMap a_zero_points(zero_point_batch(op, 0, {rows, 1}), a_batch);
-  const BatchMap b_zero_points(zero_point_batch(op, 1, {1, columns}), b_batch);
-  Shape shape = batch;
-  if (op.rank(0) > 1) shape.push_back(rows);
-  if (op.rank(1) > 1) shape.push_back(columns);
-  op.output(DataType::Int32, shape);
-  if (op.shapes_only()) return;
+  const Sizes sizes(op, false);
+  check_zero_points(op, X, {sizes.rows, 1});
+  check_zero_points(op, W, {1, sizes.columns});
+  const bool left_apart = op.has_input(XZero) && op.count(XZero) != 1;
+  const bool right_apart = op.has_input(WZero) && op.count(WZero) != 1 && op.count(WZero) != sizes.columns;
+  Expansion e(op);
+  if (!left_apart && !right_apart)
+    return e.finish({e("QuantizedMatMul", {e.input(X), e.input(W), e.input(XZero), e.input(WZero)})});
 
-  const int64_t a_count = element_count(a_batch);
-  const int64_t b_count = element_count(b_batch);
-  const int64_t a_size = layout.left_size(rows);
-  const int64_t b_size = layout.right_size(columns);
-  int64_t scratch = 0;
-  const auto left =
-      a.widened(op, checked_mul(a_count, a_size), scratch, [=](auto& operand, auto& io, int16_t* to) {
-        for (int64_t i = 0; i < a_count; ++i) {
-          widen_left(operand.matrix(io, i * rows * layout.depth, a_zero_points(i) * rows), rows, layout,
-                     to + i * a_size);
-        }
-      });
-  const auto right =
-      b.widened(op, checked_mul(b_count, b_size), scratch, [=](auto& operand, auto& io, int16_t* to) {
-        for (int64_t i = 0; i < b_count; ++i) {
-          widen_right(operand.matrix(io, i * layout.depth * columns, b_zero_points(i) * columns), layout,
-                      columns, to + i * b_size);
-        }
-      });
-  op.scratch(scratch);
-  op.flops(2.0 * static_cast<double>(element_count(shape)) * static_cast<double>(layout.depth));
-
-  // With one matrix on the right, the whole batch is one tall product.
-  const int64_t products = b_count == 1 ? 1 : element_count(batch);
-  const int64_t height = b_count == 1 ? a_count * rows : rows;
-  const BatchMap a_matrix(a_batch, batch);
-  const BatchMap b_matrix(b_batch, batch);
-  op.run("integer gemm", [=](const Buffers& io) {
-    const int16_t* a_values = left(io);
-    const int16_t* b_values = right(io);
-    for_each_product(products, [&](int64_t i, int) {
-      kernels::integer_gemm({layout, height, columns, a_values + a_matrix(i) * a_size,
-                             b_values + b_matrix(i) * b_size, io.out<int32_t>() + i * height * columns,
-                             columns});
-    });
-  });
+  const auto as_matrix = [&](size_t operand, int64_t axis) {
+    return op.rank(operand) > 1 ? e.input(operand) : e("Unsqueeze", {e.input(operand), e.ints({axis})});
+  };
+  const ValueId x = as_matrix(X, 0);
+  const ValueId w = as_matrix(W, 1);
+  ValueId sums = kNoValue;
+  ValueId excess = kNoValue;
+  if (left_apart) {
+    const ValueId ones = e("Expand", {e.scalar(1, DataType::UInt8), e.ints({1, sizes.depth})});
+    const ValueId zeros = op.rank(XZero) == 1 ? e.reshape(e.input(XZero), {sizes.rows, 1}) : e.input(XZero);
+    sums = e("MatMulInteger", {x, w, kNoValue, e.input(WZero)});
+    excess =
+        e("Mul", {e.cast(zeros, DataType::Int32), e("MatMulInteger", {ones, w, kNoValue, e.input(WZero)})});
+  } else {
+    const ValueId ones = e("Expand", {e.scalar(1, DataType::UInt8), e.ints({sizes.depth, 1})});
+    sums = e("MatMulInteger", {x, w, e.input(XZero)});
+    excess =
+        e("Mul", {e.cast(e.input(WZero), DataType::Int32), e("MatMulInteger", {x, ones, e.input(XZero)})});
+  }
+  e.finish({e.reshape(e("Sub", {sums, excess}), sizes.result)});
 }
 
 void qlinear_matmul(OpContext& op) {
@@ -122,6 +160,7 @@ void qlinear_matmul(OpContext& op) {
 const OperatorRows kRows{
     {"MatMulInteger", 10, 4, matmul_integer},
     {"QLinearMatMul", 10, 8, qlinear_matmul},
+    {"QuantizedMatMul", 1, IntegerProduct::kInputs, quantized_matmul, Internal},
 };
 
 }  // namespace

@@ -39,7 +39,7 @@ RecurrentLayer::RecurrentLayer(OpContext& op, Cell cell)
 
   const DataType dtype = op.dtype(X);
   if (!Floats::has(dtype)) refuse_type(dtype);
-  require_shape(op, R, "R", dtype, {directions(), width(), hidden});
+  require_shape(op, R, "R", op.has_input(RScale) ? op.dtype(R) : dtype, {directions(), width(), hidden});
   require_shape(op, Bias, "B", dtype, {directions(), 2 * width()});
   require_shape(op, Lengths, "sequence_lens", DataType::Int32, {batch});
   require_shape(op, InitialHidden, "initial_h", dtype, state_shape());

@@ -9,6 +9,8 @@ struct RecurrentLayer {
   enum class Cell { Rnn, Gru, Lstm };
   enum class Direction { Forward, Reverse, Both };
   enum Input { X, W, R, Bias, Lengths, InitialHidden, InitialMemory, Peepholes };
+  // R may be bytes, with a scale and a zero point for each of its rows in these inputs of a Recurrence.
+  enum ByteInput { RScale = Peepholes + 1, RZero };
 
   // Reads all but W and the last axis of X, which only the product of the two depends on.
   RecurrentLayer(OpContext& op, Cell cell);

@@ -6,6 +6,7 @@
 #include "core/system/deadline.h"
 #include "core/system/threads.h"
 #include "kernels/matmul/gemm.h"
+#include "ops/quantized/recurrent_bytes.h"
 #include "ops/recurrent/layer.h"
 
 namespace onnxrun {
@@ -46,12 +47,14 @@ class Pass {
     return checked_mul(layer.batch, 2 * layer.hidden + layer.width());
   }
 
-  Pass(const RecurrentLayer& layer, const Buffers& io, int64_t way, const float* packed)
+  Pass(const RecurrentLayer& layer, const Buffers& io, int64_t way, const float* packed,
+       const RecurrentBytes* bytes)
       : layer_(layer),
         io_(io),
         way_(way),
         size_(layer.hidden),
         packed_(packed),
+        bytes_(bytes),
         functions_(&layer.functions[way * layer.functions.size() / 2]),
         hidden_(reinterpret_cast<T*>(io.scratch) + way * scratch_size(layer)),
         memory_(hidden_ + layer.batch * size_),
@@ -97,6 +100,7 @@ class Pass {
         io_.in<T>(Bias) != nullptr ? io_.in<T>(Bias) + (2 * way_ + 1) * width + rows.begin : nullptr;
     T* gates = gates_ + rows.begin;
     if constexpr (std::is_same_v<T, float>) {
+      if (bytes_ != nullptr) return bytes_->multiply(io_, way_, state, bias, gates);
       kernels::parallel_gemm(layer_.batch, state, size_,
                              {packed_ + packed_offset(layer_, way_, part), size_, rows.size()},
                              {.data = gates, .stride = width, .bias = bias});
@@ -204,6 +208,7 @@ class Pass {
   int64_t way_;
   int64_t size_;
   const float* packed_;
+  const RecurrentBytes* bytes_;
   const GateFunction* functions_;
   T* hidden_;
   T* memory_;
@@ -230,22 +235,28 @@ void recurrence(OpContext& op) {
       checked_mul(Pass<float>::scratch_size(layer), layer.directions() * size_of(dtype)), kAlignment);
   const int64_t packed_size = packed_offset(layer, layer.directions(), 0);
   std::shared_ptr<const Tensor> constant;
-  if (dtype == DataType::Float32 && op.is_constant(R)) {
+  std::optional<RecurrentBytes> bytes;
+  if (op.has_input(RecurrentLayer::RScale)) {
+    bytes.emplace(op, layer, state_bytes);
+  } else if (dtype == DataType::Float32 && op.is_constant(R)) {
     constant = op.packed<Tensor>(R, format("recurrence {}", op.shape(R)), [&](const Tensor& weights) {
       Tensor packed = Tensor::uninitialized(DataType::Float32, {packed_size});
       pack_weights(layer, weights.data<UnalignedFloat>(), packed.mutable_data<float>());
       return packed;
     });
   }
-  const bool packs_each_time = dtype == DataType::Float32 && !constant;
-  op.scratch(state_bytes + (packs_each_time ? packed_size * sizeof(float) : 0));
+  const bool packs_each_time = dtype == DataType::Float32 && !constant && !bytes;
+  op.scratch(state_bytes + (bytes ? bytes->scratch_bytes() : 0) +
+             (packs_each_time ? packed_size * sizeof(float) : 0));
   op.flops(2.0 * static_cast<double>(op.count(X)) * static_cast<double>(layer.hidden));
   op.run<Floats>(dtype, "recurrence", [=]<class T>(const Buffers& io) {
     check_lengths(layer, io.in<int32_t>(Lengths));
     auto* spare = reinterpret_cast<float*>(io.scratch + state_bytes);
     if (packs_each_time) pack_weights(layer, io.in<UnalignedFloat>(R), spare);
     const float* packed = constant ? constant->data<float>() : spare;
-    const auto pass = [&](int64_t way, int) { Pass<T>(layer, io, way, packed).run(); };
+    const auto pass = [&](int64_t way, int) {
+      Pass<T>(layer, io, way, packed, bytes ? &*bytes : nullptr).run();
+    };
     if (layer.directions() == 1) {
       pass(0, 0);
     } else {
@@ -254,7 +265,7 @@ void recurrence(OpContext& op) {
   });
 }
 
-const OperatorRows kRows{{"Recurrence", 1, 8, recurrence, Internal}};
+const OperatorRows kRows{{"Recurrence", 1, 10, recurrence, Internal}};
 
 }  // namespace
 }  // namespace onnxrun
