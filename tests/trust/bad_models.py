@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from support.models import adding, external, parse
+from trust.bad_quantized import QUANTIZED
 
 FLOAT = TensorProto.FLOAT
 
@@ -216,4 +217,4 @@ NEWEST_NODES = {
     ),
 }
 
-BAD_MODELS = FILES | GRAPHS | WEIGHTS | NODES | NEWEST_NODES
+BAD_MODELS = FILES | GRAPHS | WEIGHTS | NODES | NEWEST_NODES | QUANTIZED
