@@ -6,11 +6,15 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-file(CONFIGURE OUTPUT library.cpp CONTENT "") # all of the code comes from the layers
-add_library(onnxrun_library SHARED ${PROJECT_BINARY_DIR}/library.cpp)
+file(GLOB c_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bindings/c/*.cpp)
+add_library(onnxrun_c OBJECT ${c_sources})
+show_layers(onnxrun_c) # none: it is written on the public header
+add_library(onnxrun_library SHARED)
+add_dependencies(onnxrun_program onnxrun_library) # so that whatever builds the program can be installed
 add_library(onnxrun::onnxrun ALIAS onnxrun_library)
-target_link_libraries(onnxrun_library PRIVATE onnxrun_engine)
-target_link_options(onnxrun_library PRIVATE LINKER:--version-script=${exports})
+target_link_libraries(onnxrun_library PRIVATE onnxrun_c onnxrun_engine)
+target_link_options(onnxrun_library PRIVATE LINKER:--version-script=${exports}
+                                            LINKER:-z,nodelete) # its workers never end
 target_compile_features(onnxrun_library INTERFACE cxx_std_17)
 target_include_directories(onnxrun_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(onnxrun_library PROPERTIES OUTPUT_NAME onnxrun EXPORT_NAME onnxrun LINK_DEPENDS ${exports}

@@ -6,3 +6,6 @@ find_package(onnxrun 1.0 REQUIRED)
 
 add_executable(count count.cpp)
 target_link_libraries(count PRIVATE onnxrun::onnxrun)
+
+add_executable(own_operator own_operator.cpp)
+target_link_libraries(own_operator PRIVATE onnxrun::onnxrun)

@@ -19,7 +19,25 @@ foreach(folder core memory graph kernels ops optimize plan runtime toolkit api)
 endforeach()
 target_link_libraries(toolkit_tests PRIVATE onnxrun_toolkit)
 
+target_link_libraries(api_tests PRIVATE onnxrun_c)
+
+# For scripts/races. The layers that hold shared state are compiled again with ThreadSanitizer; the others, which only
+# compute on what they are handed, are linked as they are.
+add_executable(race_tests EXCLUDE_FROM_ALL api/concurrency_test.cpp core/threads_test.cpp)
+foreach(layer core memory plan runtime)
+  target_sources(race_tests PRIVATE $<TARGET_PROPERTY:onnxrun_${layer},SOURCES>)
+endforeach()
+target_link_libraries(race_tests PRIVATE onnxrun_graph onnxrun_kernels onnxrun_ops onnxrun_optimize fmt::fmt
+                                         GTest::gtest_main)
+target_include_directories(race_tests PRIVATE . ../engine ../include)
+target_compile_definitions(race_tests PRIVATE ONNXRUN_VERSION="${PROJECT_VERSION}")
+target_compile_options(race_tests PRIVATE -Og -g1 -fsanitize=thread)
+target_link_options(race_tests PRIVATE -fsanitize=thread)
+set_target_properties(race_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 add_executable(example ../examples/count.cpp)
 target_link_libraries(example PRIVATE onnxrun::onnxrun)
+add_executable(example_operator ../examples/own_operator.cpp)
+target_link_libraries(example_operator PRIVATE onnxrun::onnxrun)
 
 add_subdirectory(fuzz)

@@ -13,6 +13,7 @@ from support.program import ROOT
 
 CELLS = ROOT / "models/ssdcnet/cells.onnx"
 SAMPLES = ROOT / "models/ssdcnet/samples"
+OWN_OPERATOR = ROOT / "examples/own_operator.prototxt"
 TOOLS = (ROOT / ".deps/build/bin").resolve()
 
 
@@ -68,7 +69,47 @@ def check_has_documents(tree):
 
 def check_exports_only_the_header(tree):
     listing = output_of(tool("nm"), "-DC", "--defined-only", "-j", tree / "lib/libonnxrun.so").splitlines()
-    assert listing and all(re.match(r"onnxrun::Session::|.* for onnxrun::Error$", name) for name in listing)
+    headers = "".join(header.read_text() for header in (tree / "include").iterdir())
+    for name in listing:
+        declared = re.fullmatch(r"(onnxrun_\w+)|(?:.* for )?onnxrun::(\w+).*", name)
+        assert declared and re.search(rf"\b{declared[1] or declared[2]}\b", headers), name
+    assert set(re.findall(r"(onnxrun_\w+)\(", headers)) <= set(listing)
+
+
+def check_library_needs_no_file_format(tree):
+    needed = re.findall(
+        r"NEEDED.*\[lib(.*?)\.so", output_of(tool("readelf"), "-d", tree / "lib/libonnxrun.so")
+    )
+    assert "dnnl" in needed and not [
+        name for name in needed if re.search("jpeg|png|zip|tiff|webp|snd|^z$", name)
+    ]
+
+
+def check_c_examples_build(tree, compiler):
+    def run(example, model):
+        program = tree.parent / example
+        flags = [
+            "-std=c99",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            f"-I{tree}/include",
+            f"-L{tree}/lib",
+            f"-Wl,-rpath,{tree}/lib",
+        ]
+        output_of(
+            compiler,
+            ROOT / f"examples/{example}.c",
+            *flags,
+            "-lonnxrun",
+            "-o",
+            program,
+            env={"PATH": os.defpath},
+        )
+        return output_of(program, model, env={})
+
+    assert abs(float(run("count", CELLS).removeprefix("count: "))) < 5
+    assert run("own_operator", OWN_OPERATOR).split() == ["-1", "-1", "-2", "-2"]
 
 
 def check_example_builds(tree, compiler):
@@ -79,6 +120,7 @@ def check_example_builds(tree, compiler):
     assert abs(float(output_of(source / "build/count", CELLS, env={}).removeprefix("count: "))) < 5
     refusal = subprocess.run([source / "build/count", SAMPLES / "counts.csv"], capture_output=True, text=True)
     assert refusal.returncode == 3 and "counts.csv" in refusal.stderr
+    assert output_of(source / "build/own_operator", OWN_OPERATOR, env={}).split() == ["-1", "-1", "-2", "-2"]
 
 
 def test_tarball(tree):  # one test, so that parallel workers do not each make a tarball
@@ -87,6 +129,17 @@ def test_tarball(tree):  # one test, so that parallel workers do not each make a
     check_has_documents(tree)
     check_exports_only_the_header(tree)
     check_example_builds(tree, shutil.which("g++", path=os.defpath) or tool("g++"))
+    check_library_needs_no_file_format(tree)
+    check_c_examples_build(tree, shutil.which("gcc", path=os.defpath) or tool("gcc"))
+
+
+def test_what_the_demo_builds_can_be_installed():
+    (targets,) = re.findall(r"^compile build (.*)", (ROOT / "scripts/demo").read_text(), re.MULTILINE)
+    commands = output_of(TOOLS / "ninja", "-C", ROOT / "build", "-t", "commands", *targets.split())
+    built = {Path(name).name for name in re.findall(r" -o (\S+)", commands)}
+    script = (ROOT / "build/cmake_install.cmake").read_text()
+    installed = re.findall(r'TYPE (?:EXECUTABLE|SHARED_LIBRARY) FILES\s+"([^"]+)"', script)
+    assert len(installed) >= 2 and {Path(path).resolve().name for path in installed} <= built
 
 
 def test_built_program_loads_nothing_from_the_working_folder():
