@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "core/system/deadline.h"
@@ -23,6 +24,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
 namespace {
+
+void cap_scores(float* scores, int64_t keys, float cap) {
+  const FloatTag d;
+  for_each_vector(keys, [&](int64_t i, auto part) HWY_ATTR {
+    const FloatVector ratio = hn::Mul(part.load(scores + i), hn::Set(d, 1 / cap));
+    part.store(hn::Mul(tanh(d, ratio), hn::Set(d, cap)), scores + i);
+  });
+}
 
 void add_mask(float* scores, int64_t keys, const float* mask, bool each) {
   const FloatVector shared = hn::Set(FloatTag(), *mask);
@@ -96,6 +105,7 @@ HWY_AFTER_NAMESPACE();
 namespace onnxrun::kernels {
 namespace {
 
+HWY_EXPORT(cap_scores);
 HWY_EXPORT(add_mask);
 HWY_EXPORT(weigh);
 HWY_EXPORT(select_scores);
@@ -107,11 +117,12 @@ constexpr int64_t kPlainKeys = 64;  // that are packed at a time for a row that 
 // With one query, heads that share their keys and values become the queries of one head.
 Attention with_heads_as_queries(Attention problem) {
   const size_t rows = problem.heads.size();
-  for (size_t axis = rows; problem.queries == 1 && axis-- > 0;) {
+  for (size_t axis = rows; problem.queries == 1 && !problem.band && axis-- > 0;) {
     if (problem.k_strides[axis] != 0 || problem.v_strides[axis] != 0) continue;
     std::swap(problem.queries, problem.heads[axis]);
     for (Ints* strides : {&problem.q_strides, &problem.mask_strides, &problem.output_strides})
       std::swap((*strides)[axis], (*strides)[rows]);
+    if (problem.sinks.data != nullptr) std::swap(problem.sinks.strides[axis], problem.sinks.strides[rows]);
   }
   return problem;
 }
@@ -145,10 +156,11 @@ struct Layout {
     const int64_t parts = heads >= kTasksPerThread * threads ? 1 : threads / std::gcd(heads, threads);
     task_rows = round_up(ceil_div(problem.queries, parts), packs ? kBlockRows / 2 : 1);
 
+    const int64_t room = std::min(keys, most);
     score_stride =
-        round_up(chunk, kMostLanes) | kMostLanes;  // an odd number of cache lines spreads over the sets
-    k_floats = packs ? packed_floats(problem.depth, chunk) : 0;
-    v_floats = packs ? packed_floats(chunk, problem.value_depth) : 0;
+        round_up(room, kMostLanes) | kMostLanes;  // an odd number of cache lines spreads over the sets
+    k_floats = packs ? packed_floats(problem.depth, room) : 0;
+    v_floats = packs ? packed_floats(room, problem.value_depth) : 0;
     row_floats = round_up(task_rows, kMostLanes);
     // A row that is done again needs all its scores, its query and some keys.
     score_floats = std::max(std::min(task_rows, kBlockRows) * score_stride,
@@ -202,10 +214,26 @@ struct Head {
   Strided<const float> v;
   Strided<const float> bias;
   Strided<const uint8_t> choices;
+  Strided<const float> sinks;
   Strided<float> output;
 };
 
+// The keys that some of these queries see, and at least one.
+Range keys_seen(const Attention& problem, Range queries) {
+  if (!problem.band) return {0, problem.keys};
+  const int64_t begin = std::clamp<int64_t>(queries.begin + problem.band->begin, 0, problem.keys - 1);
+  return {begin, std::clamp(queries.end - 1 + problem.band->end, begin + 1, problem.keys)};
+}
+
+bool overlap(Range a, Range b) { return a.begin < b.end && b.begin < a.end; }
+
+// Relative to the query's highest score.
+float sink_weight(const Head& head, int64_t query, float highest) {
+  return head.sinks.data == nullptr ? 0 : std::exp(*head.sinks.at(query) - highest);
+}
+
 void mask_scores(const Attention& problem, const Head& head, int64_t query, Range keys, float* scores) {
+  if (problem.softcap > 0) HWY_DYNAMIC_DISPATCH(cap_scores)(scores, keys.size(), problem.softcap);
   const bool each = head.bias.column_stride != 0;
   if (head.bias.data != nullptr) {
     HWY_DYNAMIC_DISPATCH(add_mask)(scores, keys.size(), head.bias.at(query, keys.begin), each);
@@ -213,6 +241,13 @@ void mask_scores(const Attention& problem, const Head& head, int64_t query, Rang
     HWY_DYNAMIC_DISPATCH(select_scores)(scores, keys.size(), head.choices.at(query, keys.begin), each,
                                         *problem.selection);
   }
+  if (!problem.band) return;
+  const auto at = [&](int64_t offset) {
+    return scores + std::clamp<int64_t>(query + offset - keys.begin, 0, keys.size());
+  };
+  constexpr float kHidden = -std::numeric_limits<float>::infinity();
+  std::fill(scores, at(problem.band->begin), kHidden);
+  std::fill(at(problem.band->end), scores + keys.size(), kHidden);
 }
 
 bool is_zeroed(const Attention& problem, float sum) {
@@ -237,6 +272,7 @@ void attend_row_plainly(const Attention& problem, const Head& head, int64_t quer
   float highest = 0;
   float sum = 0;
   HWY_DYNAMIC_DISPATCH(weigh)(scores, 1, problem.keys, padded, &highest, &sum, nullptr, 0, 0);
+  sum += sink_weight(head, query, highest);
   if (is_zeroed(problem, sum)) {
     std::fill_n(scores, problem.keys, 0.0F);
   } else {
@@ -258,13 +294,16 @@ void attend_rows(const Attention& problem, const Layout& layout, const Head& hea
   for (int64_t key = 0; key < problem.keys; key += layout.chunk) {
     check_deadline();
     const Range keys{key, std::min(problem.keys, key + layout.chunk)};
+    if (!overlap(keys, keys_seen(problem, queries))) continue;
     const Operand k(head.k, {0, problem.depth}, keys, packs ? scratch : nullptr);
     const Operand v(head.v, keys, {0, problem.value_depth}, packs ? scratch + layout.k_floats : nullptr);
     for (int64_t query = queries.begin; query < queries.end; query += kBlockRows) {
       const int64_t rows = std::min(kBlockRows, queries.end - query);
+      const Range seen = keys_seen(problem, {query, query + rows});
+      if (!overlap(keys, seen)) continue;
       const int64_t own = query - queries.begin;
       float* output = head.output.at(query);
-      float* earlier = key > 0 ? output : nullptr;
+      float* earlier = key > seen.begin ? output : nullptr;
       k.multiply(rows, head.q.at(query), head.q.row_stride,
                  {.data = scores, .stride = stride, .scale = problem.scale});
       for (int64_t row = 0; row < rows; ++row)
@@ -272,9 +311,9 @@ void attend_rows(const Attention& problem, const Layout& layout, const Head& hea
       HWY_DYNAMIC_DISPATCH(weigh)(scores, rows, keys.size(), stride, highest + own, sums + own, earlier,
                                   problem.value_depth, output_stride);
       v.multiply(rows, scores, stride, {.data = output, .stride = output_stride, .addend = earlier});
-      if (keys.end < problem.keys) continue;
+      if (keys.end < seen.end) continue;
       for (int64_t row = 0; row < rows; ++row) {
-        const float sum = sums[own + row];
+        const float sum = sums[own + row] + sink_weight(head, query + row, highest[own + row]);
         if (!HWY_DYNAMIC_DISPATCH(divide_row)(output + row * output_stride, problem.value_depth,
                                               sum == 0 && is_zeroed(problem, sum) ? 1 : sum)) {
           attend_row_plainly(problem, head, query + row, scores);
@@ -300,6 +339,7 @@ void attend(const Attention& given, const float* q, const float* k, const float*
     std::fill_n(output, element_count(heads) * problem.queries * problem.value_depth, 0.0F);
     return;
   }
+  const Ints& sink_strides = problem.sinks.data != nullptr ? problem.sinks.strides : problem.mask_strides;
   const Layout layout(problem);
   const int64_t parts = ceil_div(problem.queries, layout.task_rows);
   parallel_for(element_count(heads) * parts, [&](int64_t task, int worker) {
@@ -308,7 +348,8 @@ void attend(const Attention& given, const float* q, const float* k, const float*
     const Head head{
         {q, problem.q_strides, heads, index},          {k, problem.k_strides, heads, index},
         {v, problem.v_strides, heads, index},          {bias, problem.mask_strides, heads, index},
-        {choices, problem.mask_strides, heads, index}, {output, problem.output_strides, heads, index}};
+        {choices, problem.mask_strides, heads, index}, {problem.sinks.data, sink_strides, heads, index},
+        {output, problem.output_strides, heads, index}};
     attend_rows(problem, layout, head, {first, std::min(problem.queries, first + layout.task_rows)},
                 reinterpret_cast<float*>(scratch) + worker * layout.floats);
   });

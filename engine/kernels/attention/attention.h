@@ -34,8 +34,19 @@ struct Attention {
     bool hidden;
   };
   std::optional<Selection> selection;
+
+  float softcap = 0;          // if positive, a score becomes softcap * tanh(score / softcap) before the mask
+  std::optional<Range> band;  // query i sees only the keys from i + begin up to i + end
+
+  // One more score for each query, which takes its share of the weights and has no value.
+  struct Sinks {
+    const float* data = nullptr;
+    Ints strides;  // as the mask's
+  };
+  Sinks sinks;
 };
 
+// Enough for the same problem with fewer keys too.
 size_t scratch_bytes(const Attention& problem);
 
 // `mask` may be null. Heads that share their keys and values, by strides of 0, meet them in one pass if there
