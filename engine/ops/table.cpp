@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "graph/graph.h"
+#include "ops/contrib/left_out.h"
 
 namespace onnxrun {
 namespace {
@@ -23,7 +24,10 @@ using NodesByProblem = std::map<std::string, std::vector<const Node*>>;
 void collect_unsupported(const Graph& graph, NodesByProblem& found) {
   for (const Node& node : graph.nodes) {
     const Operator* row = find_operator(node.op);
-    if (row == nullptr || row->is(Internal)) {
+    if (const LeftOut* left_out = row == nullptr ? find_left_out(node.op) : nullptr) {
+      const std::string name = left_out->names.empty() ? format("{}.*", left_out->domain) : node.op;
+      found[format("{}: {}", name, left_out->reason)].push_back(&node);
+    } else if (row == nullptr || row->is(Internal)) {
       found[node.op].push_back(&node);
     } else if (node.opset < row->since) {
       found[format("{} in opset {}, as it begins with opset {}", node.op, node.opset, row->since)].push_back(

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from support.models import parse, save
 from support.program import PROGRAM
+from trust.bad_contrib import BAD_CONTRIB
 from trust.bad_models import BAD_MODELS, LFS_POINTER
 from trust.bad_tensors import BAD_TENSORS
 
@@ -38,9 +39,9 @@ def work_in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("name", BAD_MODELS)
+@pytest.mark.parametrize("name", BAD_MODELS | BAD_CONTRIB)
 def test_model(name, tmp_path):
-    contents, *words = BAD_MODELS[name]
+    contents, *words = (BAD_MODELS | BAD_CONTRIB)[name]
     (tmp_path / "m.onnx").write_bytes(
         contents if isinstance(contents, bytes) else contents.SerializeToString()
     )

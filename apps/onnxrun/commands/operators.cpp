@@ -2,11 +2,29 @@
 #include "arguments/command.h"
 #include "core/error.h"
 #include "graph/graph.h"
+#include "ops/contrib/left_out.h"
 #include "ops/table.h"
 #include "print/console.h"
 
 namespace onnxrun::cli {
 namespace {
+
+std::string left_out_section() {
+  std::string section = R"(
+## Left out
+
+ONNX Runtime has these for CPUs too. A model that uses one is refused.
+
+| Domain | Operators | Why, and what to do |
+| --- | --- | --- |
+)";
+  for (const LeftOut& entry : left_out_operators()) {
+    std::string names = entry.names.empty() ? "all" : "";
+    for (const std::string_view name : entry.names) names += format("{}{}", names.empty() ? "" : ", ", name);
+    section += format("| {} | {} | {} |\n", entry.domain, names, entry.reason);
+  }
+  return section;
+}
 
 class Operators final : public Command {
  public:
@@ -24,7 +42,7 @@ whatever a model uses beyond them. This page is printed by `onnxrun operators`.
 )",
                               operators.size(), kLatestOpset);
     for (const Operator& op : operators) page += format("| {} | {} | {} |\n", op.name, op.since, op.note);
-    print(page);
+    print(page + left_out_section());
     return 0;
   }
 };
