@@ -1,0 +1,183 @@
+// Rows find their leaves in one of two ways. Through a small tree they sweep: every row meets every node, a
+// vector at a time, and nothing is gathered. Through a large one they walk, each a step in turn, so that no
+// step waits.
+#include "kernels/trees/forest.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <span>
+
+#include "core/system/threads.h"
+#include "kernels/simd/lanes.h"
+#include "kernels/trees/order_key.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/trees/forest.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxrun::kernels::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr int64_t kRows = Forest::kRows;
+using CodeTag = hn::CappedTag<int32_t, kMostLanes>;
+using Codes = hn::Vec<CodeTag>;
+
+// The rows may be past the last one given: whatever their codes, they end on a leaf.
+void sweep(const Forest::Node* nodes, Forest::Tree tree, const int32_t* codes, int64_t count,
+           int32_t* leaves) {
+  const CodeTag d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  for (int64_t row = 0; row < count; row += 4 * lanes) {
+    Codes first = hn::Set(d, tree.root);
+    Codes second = first;
+    Codes third = first;
+    Codes fourth = first;
+    Codes here = first;
+    for (int32_t index = tree.root; index >= tree.lowest; --index, here = hn::Sub(here, hn::Set(d, 1))) {
+      const Forest::Node& node = nodes[index];
+      const Codes bound = hn::Set(d, node.bound);
+      const Codes low = hn::Set(d, node.next[0]);
+      const Codes high = hn::Set(d, node.next[1]);
+      const auto step = [&](Codes at, int64_t vector) HWY_ATTR {
+        const auto is_high = hn::Gt(hn::LoadU(d, codes + node.codes + row + vector * lanes), bound);
+        return hn::IfThenElse(hn::Eq(at, here), hn::IfThenElse(is_high, high, low), at);
+      };
+      first = step(first, 0);
+      second = step(second, 1);
+      third = step(third, 2);
+      fourth = step(fourth, 3);
+    }
+    hn::StoreU(first, d, leaves + row);
+    hn::StoreU(second, d, leaves + row + lanes);
+    hn::StoreU(third, d, leaves + row + 2 * lanes);
+    hn::StoreU(fourth, d, leaves + row + 3 * lanes);
+  }
+}
+
+// A row on its way through a tree. `place` is where its leaf goes: the tree's number times kRows, plus the
+// row's.
+struct Walker {
+  int32_t at;
+  uint32_t place;
+};
+
+void walk(const Forest::Node* nodes, Walker* walkers, int64_t count, const int32_t* codes, int32_t* leaves) {
+  while (count > 0) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      const auto [at, place] = walkers[i];
+      const Forest::Node& node = nodes[at];
+      const int32_t next = node.next[static_cast<int>(codes[node.codes + place % kRows] > node.bound)];
+      leaves[place] = next;
+      walkers[kept] = {next, place};
+      kept += static_cast<int>(next >= 0);
+    }
+    count = kept;
+  }
+}
+
+// A sweep takes about a cycle for each node and vector, and a walk three for each level and row.
+bool prefers_sweep(Forest::Tree tree, int64_t count) {
+  if (tree.root < 0) return true;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(CodeTag()));
+  const auto size = static_cast<uint32_t>(tree.root - tree.lowest + 1);
+  const auto levels = static_cast<int64_t>(std::bit_width(size)) + 1;
+  return size * round_up(count, 4 * lanes) / lanes <= 3 * levels * count;
+}
+
+constexpr int64_t kTreesAtOnce = 8;
+
+// Calls `tally(leaves)` for each tree in turn.
+void find_leaves(const Forest::Node* nodes, std::span<const Forest::Tree> trees, const int32_t* codes,
+                 int64_t count, Callback<const int32_t*> tally) {
+  std::array<int32_t, kTreesAtOnce * kRows> leaves;
+  std::array<Walker, kTreesAtOnce * kRows> walkers;
+  for (int64_t first = 0; first < std::ssize(trees); first += kTreesAtOnce) {
+    const auto some = trees.subspan(first, std::min(kTreesAtOnce, std::ssize(trees) - first));
+    int64_t walking = 0;
+    for (size_t i = 0; i < some.size(); ++i) {
+      if (prefers_sweep(some[i], count)) {
+        sweep(nodes, some[i], codes, count, &leaves[i * kRows]);
+        continue;
+      }
+      for (int64_t row = 0; row < count; ++row)
+        walkers[walking++] = {some[i].root, static_cast<uint32_t>(i * kRows + row)};
+    }
+    walk(nodes, walkers.data(), walking, codes, leaves.data());
+    for (size_t i = 0; i < some.size(); ++i) tally(&leaves[i * kRows]);
+  }
+}
+
+}  // namespace
+}  // namespace onnxrun::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxrun::kernels {
+
+HWY_EXPORT(find_leaves);
+
+void Forest::encode(const void* rows, int64_t stride, int64_t count, int32_t* codes) const {
+  const auto encode_column = [&](const auto* values, int32_t missing, const auto& code_of) {
+    for (int64_t row = 0; row < count; ++row) {
+      const auto value = values[row * stride];
+      const auto code = static_cast<int32_t>(code_of(order_key(value)));
+      codes[row] = std::isnan(value) ? missing : code;
+    }
+    codes += kRows;
+  };
+  for (const Column& column : columns_) {
+    if (narrow_) {
+      encode_column(static_cast<const float*>(rows) + column.feature, column.missing, std::identity());
+    } else {
+      encode_column(static_cast<const double*>(rows) + column.feature, column.missing, [&](int64_t key) {
+        return std::ranges::lower_bound(column.bounds, key) - column.bounds.begin();
+      });
+    }
+  }
+}
+
+void Forest::tally(const int32_t* leaves, int64_t count, double* scores) const {
+  const Vote* votes = votes_.data();
+  const int64_t targets = targets_;
+  const auto for_each_vote = [&](const auto& merge) {
+    for (int64_t row = 0; row < count; ++row, scores += targets) {
+      const Vote* vote = votes + ~leaves[row];
+      do {
+        scores[vote->target] = merge(scores[vote->target], vote->weight);
+      } while (!vote++->is_last);
+    }
+  };
+  if (aggregate_ == Ensemble::Aggregate::Min)
+    return for_each_vote([](double a, double b) { return std::fmin(a, b); });
+  if (aggregate_ == Ensemble::Aggregate::Max)
+    return for_each_vote([](double a, double b) { return std::fmax(a, b); });
+  if (!one_vote_each_) return for_each_vote(std::plus());
+#pragma GCC unroll 4
+  for (int64_t row = 0; row < count; ++row, scores += targets) {
+    const Vote& vote = votes[~leaves[row]];
+    scores[vote.target] += vote.weight;
+  }
+}
+
+void Forest::score(const void* rows, int64_t stride, int64_t count, double* scores,
+                   std::byte* scratch) const {
+  auto* codes = reinterpret_cast<int32_t*>(scratch);
+  encode(rows, stride, count, codes);
+  const bool adds = aggregate_ == Ensemble::Aggregate::Sum;
+  const std::span all(scores, count * targets_);
+  std::ranges::fill(all, adds ? 0 : NAN);
+  HWY_DYNAMIC_DISPATCH(find_leaves)(nodes_.data(), trees_, codes, count,
+                                    [&](const int32_t* leaves) { tally(leaves, count, scores); });
+  if (!adds) std::ranges::replace_if(all, [](double score) { return std::isnan(score); }, 0);
+}
+
+}  // namespace onnxrun::kernels
+#endif
