@@ -7,6 +7,8 @@ import onnx
 from onnx import helper, numpy_helper
 from support import program
 
+ML_OPSETS = {"TreeEnsemble": 5, "LabelEncoder": 4}
+
 
 def declare(name, array):
     array = np.asarray(array)
@@ -22,7 +24,7 @@ def make_model(nodes, inputs, outputs, constants=None, opset=21):
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(np.asarray(array), name) for name, array in (constants or {}).items()],
     )
-    opsets = {node.domain: 5 if node.domain == "ai.onnx.ml" else 1 for node in nodes} | {"": opset}
+    opsets = {node.domain: ML_OPSETS.get(node.op_type, 1) for node in nodes} | {"": opset}
     imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
     return helper.make_model(graph, opset_imports=imports, ir_version=10)
 

@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from support.models import adding, external, parse
+from trust.bad_classical_models import BAD_CLASSICAL_MODELS
 from trust.bad_quantized import QUANTIZED
 
 FLOAT = TensorProto.FLOAT
@@ -217,4 +218,4 @@ NEWEST_NODES = {
     ),
 }
 
-BAD_MODELS = FILES | GRAPHS | WEIGHTS | NODES | NEWEST_NODES | QUANTIZED
+BAD_MODELS = FILES | GRAPHS | WEIGHTS | NODES | NEWEST_NODES | BAD_CLASSICAL_MODELS | QUANTIZED

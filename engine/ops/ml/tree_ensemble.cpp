@@ -1,184 +1,117 @@
-// TreeEnsemble, of the ai.onnx.ml domain.
+// TreeEnsemble, and the TreeEnsembleRegressor and TreeEnsembleClassifier that converters write.
 #include <algorithm>
-#include <cmath>
 
-#include "core/convert.h"
-#include "core/system/threads.h"
-#include "ops/op.h"
+#include "ops/ml/labels.h"
+#include "ops/ml/predictor.h"
+#include "ops/ml/tree_attributes.h"
 
-namespace onnxrun {
+namespace onnxrun::ml {
 namespace {
 
-// All numbered as in the specification.
-enum class Test { LessOrEqual, Less, GreaterOrEqual, Greater, Equal, NotEqual, Member };
+using kernels::Ensemble;
+
+static_assert(Batch::kMostRows <= kernels::Forest::kRows);
+
+// In the order of the specification's numbers.
 enum class Aggregate { Average, Sum, Min, Max };
-enum class Transform { None, Softmax, Logistic, SoftmaxZero };
+
+// `bases` is empty, or has a value to add to each target.
+Predictor predictor_of(const OpContext& op, Ensemble ensemble, Aggregate aggregate,
+                       std::vector<double> bases) {
+  require(bases.empty() || std::ssize(bases) == ensemble.targets, "there are {} base values for {} targets",
+          bases.size(), ensemble.targets);
+  if (aggregate == Aggregate::Min) ensemble.aggregate = Ensemble::Aggregate::Min;
+  if (aggregate == Aggregate::Max) ensemble.aggregate = Ensemble::Aggregate::Max;
+  if (aggregate == Aggregate::Average) {
+    for (Ensemble::Vote& vote : ensemble.votes) vote.weight /= static_cast<double>(ensemble.roots.size());
+  }
+  const bool narrow = is_float(op.dtype(0)) && op.dtype(0) != DataType::Float64;
+  kernels::Forest forest(ensemble, narrow);
+  Predictor predictor{.name = "trees",
+                      .feature_type = narrow ? DataType::Float32 : DataType::Float64,
+                      .features = forest.features(),
+                      .takes_more_features = true,
+                      .columns = ensemble.targets,
+                      .scratch_bytes = static_cast<int64_t>(forest.scratch_bytes())};
+  predictor.score = [forest = std::move(forest), bases = std::move(bases)](const Batch& batch) {
+    forest.score(batch.features, batch.width, batch.rows, batch.scores, batch.scratch);
+    double* score = batch.scores;
+    for (int64_t row = 0; row < batch.rows; ++row) {
+      for (const double base : bases) *score++ += base;
+    }
+  };
+  return predictor;
+}
 
 template <class Enum>
-Enum checked_enum(int64_t number, Enum last, std::string_view name) {
-  require(number >= 0 && number <= static_cast<int64_t>(last), "{} {} is not supported", name, number);
+Enum read_enum(OpContext& op, std::string_view name, Enum fallback, Enum last) {
+  const int64_t number = op.attribute(name, static_cast<int64_t>(fallback));
+  require(number >= 0 && number <= static_cast<int64_t>(last), "{} {} is unknown", name, number);
   return static_cast<Enum>(number);
 }
 
-struct Edge {
-  int64_t index;
-  bool is_leaf;
-};
+Predictor read_ensemble(OpContext& op) {
+  if (!is_float(op.dtype(0))) refuse_type(op.dtype(0));
+  Predictor predictor = predictor_of(op, read_trees_by_position(op, op.attribute<int64_t>("n_targets")),
+                                     read_enum(op, "aggregate_function", Aggregate::Sum, Aggregate::Max), {});
+  predictor.transform = read_enum(op, "post_transform", Transform::None, Transform::Probit);
+  predictor.score_type = op.dtype(0);
+  return predictor;
+}
 
-struct Branch {
-  Test test;
-  int64_t feature;
-  double split;
-  bool missing_is_true;
-  Edge if_true;
-  Edge if_false;
-  std::vector<double> members;
+Predictor read_regressor(OpContext& op) {
+  constexpr Aggregate kAggregates[] = {Aggregate::Sum, Aggregate::Average, Aggregate::Min, Aggregate::Max};
+  Predictor predictor =
+      predictor_of(op, read_trees_by_name(op, "target", op.attribute<int64_t>("n_targets", 1)),
+                   kAggregates[op.choice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})],
+                   read_reals(op, "base_values"));
+  predictor.transform = read_transform(op);
+  return predictor;
+}
 
-  bool holds(double value) const {
-    if (std::isnan(value)) return missing_is_true;
-    switch (test) {
-      case Test::LessOrEqual:
-        return value <= split;
-      case Test::Less:
-        return value < split;
-      case Test::GreaterOrEqual:
-        return value >= split;
-      case Test::Greater:
-        return value > split;
-      case Test::Equal:
-        return value == split;
-      case Test::NotEqual:
-        return value != split;
-      case Test::Member:
-        break;
-    }
-    return std::ranges::find(members, value) != members.end();
+// With two classes, converters keep one score, for the second class, under the number of either.
+bool has_one_score(const Ensemble& ensemble) {
+  return ensemble.targets == 2 && !ensemble.votes.empty() &&
+         std::ranges::all_of(ensemble.votes, [&](const Ensemble::Vote& vote) {
+           return vote.target == ensemble.votes[0].target;
+         });
+}
+
+Predictor read_classifier(OpContext& op) {
+  const Tensor labels = read_labels(op, "classlabels_strings", "classlabels_int64s");
+  const Transform transform = read_transform(op);
+  Ensemble ensemble = read_trees_by_name(op, "class", labels.count());
+  std::vector<double> bases = read_reals(op, "base_values");
+
+  std::optional<double> total;  // of both scores, if the first follows from the second
+  if (has_one_score(ensemble)) {
+    const bool are_chances = (transform == Transform::None || transform == Transform::Probit) &&
+                             std::ranges::min(ensemble.votes, {}, &Ensemble::Vote::weight).weight >= 0;
+    total = are_chances ? 1 : 0;
+    if (bases.size() == 1 || bases.size() == 2) bases = {0, bases[ensemble.votes[0].target % bases.size()]};
+    for (Ensemble::Vote& vote : ensemble.votes) vote.target = 1;
   }
-};
+  if (bases.size() < labels.count()) bases.resize(labels.count());
 
-std::vector<Branch> read_branches(OpContext& op, int64_t features, int64_t leaves) {
-  const auto splits = values_as<double>(op.attribute<Tensor>("nodes_splits"));
-  const auto modes = values_as<int64_t>(op.attribute<Tensor>("nodes_modes"));
-  const auto members = values_as<double>(op.attribute("membership_values", Tensor::list<double>({})));
-  const Ints missing = op.attribute("nodes_missing_value_tracks_true", Ints(splits.size()));
-  const auto& feature_ids = op.attribute<Ints>("nodes_featureids");
-  const auto& true_ids = op.attribute<Ints>("nodes_truenodeids");
-  const auto& true_leaves = op.attribute<Ints>("nodes_trueleafs");
-  const auto& false_ids = op.attribute<Ints>("nodes_falsenodeids");
-  const auto& false_leaves = op.attribute<Ints>("nodes_falseleafs");
-  op.ignore("nodes_hitrates");
-  for (const Ints* list :
-       {&modes, &missing, &feature_ids, &true_ids, &true_leaves, &false_ids, &false_leaves}) {
-    require(list->size() == splits.size(), "the nodes_* attributes must all have the same length");
-  }
-  const auto edge = [&](int64_t index, int64_t is_leaf) {
-    require(index >= 0 && index < (is_leaf != 0 ? leaves : std::ssize(splits)),
-            "a branch leads out of the trees");
-    return Edge{index, is_leaf != 0};
+  Predictor predictor = predictor_of(op, std::move(ensemble), Aggregate::Sum, std::move(bases));
+  predictor.labels = labels;
+  predictor.transform = transform;
+  predictor.score = [score = std::move(predictor.score), total,
+                     classes = labels.count()](const Batch& batch) {
+    score(batch);
+    // Rounded first, so that shares of a tied vote, such as five tenths, make a tie again.
+    for (int64_t row = 0; total && row < batch.rows; ++row)
+      batch.scores[2 * row] = *total - static_cast<float>(batch.scores[2 * row + 1]);
+    choose_highest(batch, classes);
   };
-
-  std::vector<Branch> branches;
-  auto member = members.begin();
-  for (size_t i = 0; i < splits.size(); ++i) {
-    require(feature_ids[i] >= 0 && feature_ids[i] < features, "the input has no feature {}", feature_ids[i]);
-    Branch branch{checked_enum(modes[i], Test::Member, "the mode"),
-                  feature_ids[i],
-                  splits[i],
-                  missing[i] != 0,
-                  edge(true_ids[i], true_leaves[i]),
-                  edge(false_ids[i], false_leaves[i])};
-    if (branch.test == Test::Member) {
-      const auto end = std::find_if(member, members.end(), [](double value) { return std::isnan(value); });
-      branch.members.assign(member, end);
-      member = end == members.end() ? end : end + 1;
-    }
-    branches.push_back(std::move(branch));
-  }
-  return branches;
+  return predictor;
 }
 
-struct Forest {
-  Aggregate aggregate;
-  Transform transform;
-  Ints roots;
-  Ints leaf_targets;
-  std::vector<double> leaf_weights;
-  std::vector<Branch> branches;
-
-  template <class T>
-  int64_t leaf_reached(int64_t root, const T* features) const {
-    Edge edge{root, false};
-    for (size_t depth = 0; !edge.is_leaf; ++depth) {
-      require(depth < branches.size(), "a tree has a cycle");
-      const Branch& branch = branches[edge.index];
-      edge = branch.holds(features[branch.feature]) ? branch.if_true : branch.if_false;
-    }
-    return edge.index;
-  }
-
-  template <class T>
-  void predict(const T* features, std::span<double> scores) const {
-    const bool adds = aggregate == Aggregate::Sum || aggregate == Aggregate::Average;
-    std::ranges::fill(scores, adds ? 0 : NAN);  // fmin and fmax pass over NaN
-    for (const int64_t root : roots) {
-      const int64_t leaf = leaf_reached(root, features);
-      const double weight = leaf_weights[leaf];
-      double& score = scores[leaf_targets[leaf]];
-      score = adds                          ? score + weight
-              : aggregate == Aggregate::Min ? std::fmin(score, weight)
-                                            : std::fmax(score, weight);
-    }
-    for (double& score : scores) {
-      if (!adds && std::isnan(score)) score = 0;
-      if (aggregate == Aggregate::Average) score /= static_cast<double>(roots.size());
-      if (transform == Transform::Logistic) score = 1 / (1 + std::exp(-score));
-    }
-    if (transform == Transform::Softmax || transform == Transform::SoftmaxZero) softmax(scores);
-  }
-
-  void softmax(std::span<double> scores) const {
-    const double largest = std::ranges::max(scores);
-    double total = 0;
-    for (double& score : scores) {
-      if (score != 0 || transform == Transform::Softmax) total += score = std::exp(score - largest);
-    }
-    for (double& score : scores) score = total == 0 ? 1 / static_cast<double>(scores.size()) : score / total;
-  }
+const OperatorRows kRows{
+    {"ai.onnx.ml.TreeEnsemble", 5, 1, [](OpContext& op) { predict(op, read_ensemble); }},
+    {"ai.onnx.ml.TreeEnsembleClassifier", 1, 1, [](OpContext& op) { predict(op, read_classifier); }},
+    {"ai.onnx.ml.TreeEnsembleRegressor", 1, 1, [](OpContext& op) { predict(op, read_regressor); }},
 };
-
-void tree_ensemble(OpContext& op) {
-  require(op.rank(0) == 2, "the input must be [batch, features], but is {}", op.shape(0));
-  const int64_t rows = op.shape(0)[0];
-  const int64_t features = op.shape(0)[1];
-  const auto targets = op.attribute<int64_t>("n_targets");
-  Forest forest{
-      checked_enum(op.attribute<int64_t>("aggregate_function", 1), Aggregate::Max, "aggregate_function"),
-      checked_enum(op.attribute<int64_t>("post_transform", 0), Transform::SoftmaxZero, "post_transform"),
-      op.attribute<Ints>("tree_roots"), op.attribute<Ints>("leaf_targetids"),
-      values_as<double>(op.attribute<Tensor>("leaf_weights"))};
-  require(forest.leaf_targets.size() == forest.leaf_weights.size(),
-          "each leaf needs one target and one weight");
-  forest.branches = read_branches(op, features, std::ssize(forest.leaf_weights));
-  for (const int64_t root : forest.roots) {
-    require(root >= 0 && root < std::ssize(forest.branches), "the root {} is not a node", root);
-  }
-  for (const int64_t target : forest.leaf_targets) {
-    require(target >= 0 && target < targets, "the target {} is not one of {}", target, targets);
-  }
-
-  op.output(op.dtype(0), {rows, targets});
-  op.scratch(checked_mul(targets, thread_count() * int64_t{sizeof(double)}));
-  const auto shared = std::make_shared<const Forest>(std::move(forest));
-  op.run<Floats>(op.dtype(0), "trees", [=]<class T>(const Buffers& io) {
-    parallel_for(rows, [&](int64_t row, int worker) {
-      const std::span<double> scores(reinterpret_cast<double*>(io.scratch) + worker * targets, targets);
-      shared->predict(io.in<T>(0) + row * features, scores);
-      std::ranges::copy(scores, io.out<T>() + row * targets);
-    });
-  });
-}
-
-const OperatorRows kRows{{"ai.onnx.ml.TreeEnsemble", 5, 1, tree_ensemble, WidensHalves, "no PROBIT"}};
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::ml
