@@ -29,6 +29,9 @@ def test_regions(tmp_path):
         }
         add_from_onnxruntime(cases, "RoiAlign", [MAPS, boxes(12), frames], opset=10, **options)
         add_from_onnxruntime(cases, "RoiAlign", [MAPS, boxes(12), frames], opset=16, **options)
+    add_from_onnxruntime(
+        cases, "RoiAlign", [MAPS, boxes(2), frames[:2]], opset=16
+    )  # too few to interleave for
     regions = np.float32(np.column_stack([frames, boxes(12)]))
     add_from_onnxruntime(cases, "MaxRoiPool", [MAPS, regions], pooled_shape=[3, 2], spatial_scale=0.5)
     cases.add("RoiAlign", [MAPS, boxes(0), frames[:0]], [np.zeros((0, 35, 1, 1), np.float32)])
@@ -46,6 +49,20 @@ def test_non_max_suppression(tmp_path):
         [inputs[0][:, :0], inputs[1][..., :0], np.array([9])],
         [np.zeros((0, 3), np.int64)],
     )
+    cases.check()
+
+
+def test_suppression_among_many_boxes_far_apart(tmp_path):
+    cases = Cases(tmp_path)
+    spread = boxes(3000) + np.float32(RANDOM.uniform(-100, 300, (3000, 1)))
+    spread[::500] = [-50, -50, 250, 260]
+    endless = spread.copy()
+    endless[7, 2] = np.inf
+    scores = np.float32(RANDOM.permutation(3000))[None, None]
+    for corners, most in [(spread, 3000), (spread, 300), (spread[:, [2, 3, 0, 1]], 3000), (endless, 3000)]:
+        add_from_onnxruntime(
+            cases, "NonMaxSuppression", [corners[None], scores, np.array([most]), np.float32([0.3])]
+        )
     cases.check()
 
 

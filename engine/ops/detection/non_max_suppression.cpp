@@ -5,27 +5,13 @@
 #include "core/convert.h"
 #include "core/system/deadline.h"
 #include "core/system/threads.h"
+#include "kernels/detection/box_set.h"
 #include "ops/op.h"
 
 namespace onnxrun {
 namespace {
 
 enum Input : size_t { kBoxes, kScores, kMostBoxes, kOverlapLimit, kScoreLimit };
-
-struct Interval {
-  float low;
-  float high;
-
-  float length() const { return high - low; }
-  float shared_with(Interval other) const { return std::min(high, other.high) - std::max(low, other.low); }
-};
-
-struct Box {
-  Interval x;
-  Interval y;
-
-  float area() const { return x.length() * y.length(); }
-};
 
 struct Rules {
   bool centered;
@@ -34,43 +20,45 @@ struct Rules {
   std::optional<float> score_limit;
 };
 
-Box read_box(const float* values, bool centered) {
-  const auto interval = [&](float a, float b) {
-    return centered ? Interval{a - b / 2, a + b / 2} : Interval{std::min(a, b), std::max(a, b)};
-  };
-  return {interval(values[0], values[2]), interval(values[1], values[3])};
+kernels::Box read_box(const float* v, bool centered) {
+  if (centered) return {v[0] - v[2] / 2, v[0] + v[2] / 2, v[1] - v[3] / 2, v[1] + v[3] / 2};
+  return {std::min(v[0], v[2]), std::max(v[0], v[2]), std::min(v[1], v[3]), std::max(v[1], v[3])};
 }
 
-float intersection_over_union(const Box& a, const Box& b) {
-  const float width = a.x.shared_with(b.x);
-  const float height = a.y.shared_with(b.y);
-  return width > 0 && height > 0 ? width * height / (a.area() + b.area() - width * height) : 0;
-}
+struct Candidate {
+  float score;
+  int64_t index;
+};
 
 // Best first; of equal scores, the earlier box.
 Ints select_boxes(const Rules& rules, const float* boxes, const float* scores, int64_t count) {
-  Ints candidates;
+  std::vector<Candidate> candidates;
   for (int64_t index = 0; index < count; ++index) {
     if (rules.score_limit ? scores[index] > *rules.score_limit : !std::isnan(scores[index]))
-      candidates.push_back(index);
+      candidates.push_back({scores[index], index});
   }
-  const auto is_worse = [&](int64_t a, int64_t b) {
-    return scores[a] != scores[b] ? scores[a] < scores[b] : a > b;
+  const auto is_better = [](const Candidate& a, const Candidate& b) {
+    return a.score != b.score ? a.score > b.score : a.index < b.index;
   };
-  std::ranges::make_heap(candidates, is_worse);
+  // Sorting the boxes into strips pays only if many may be kept.
+  constexpr int64_t kFewBoxes = 256;
+  std::vector<kernels::Box> expected;
+  for (size_t i = 0; rules.most_boxes > kFewBoxes && i < candidates.size(); ++i)
+    expected.push_back(read_box(boxes + 4 * candidates[i].index, rules.centered));
+  kernels::BoxSet kept(expected, rules.overlap_limit);
 
   Ints selected;
-  std::vector<Box> kept;
-  for (; !candidates.empty() && std::ssize(selected) < rules.most_boxes; candidates.pop_back()) {
-    std::ranges::pop_heap(candidates, is_worse);
-    const Box box = read_box(boxes + 4 * candidates.back(), rules.centered);
-    const auto hides = [&](const Box& better) {
-      return intersection_over_union(better, box) > rules.overlap_limit;
-    };
-    if (std::ranges::any_of(kept, hides)) continue;
+  auto sorted_end = candidates.begin();
+  for (auto next = sorted_end; next != candidates.end() && std::ssize(selected) < rules.most_boxes; ++next) {
+    // Often the best few are enough, so the rest are put in order only when they are reached.
+    if (next == sorted_end) {
+      sorted_end += std::min(candidates.end() - next, kFewBoxes + 8 * (next - candidates.begin()));
+      std::nth_element(next, sorted_end, candidates.end(), is_better);
+      std::sort(next, sorted_end, is_better);
+    }
+    if (!kept.add_unless_hidden(read_box(boxes + 4 * next->index, rules.centered))) continue;
     check_deadline();
-    kept.push_back(box);
-    selected.push_back(candidates.back());
+    selected.push_back(next->index);
   }
   return selected;
 }

@@ -6,6 +6,8 @@
 
 #include "core/system/deadline.h"
 #include "core/system/threads.h"
+#include "kernels/copy/strided_copy.h"
+#include "kernels/detection/blend.h"
 #include "ops/op.h"
 
 namespace onnxrun {
@@ -125,6 +127,91 @@ void align_bin(const Maps& maps, bool takes_maximum, const Samples<T>& down, con
   }
 }
 
+// Averages for many regions of one frame. Some of its channels are first interleaved, so that vectors run
+// along them.
+class InterleavedAligner {
+ public:
+  static constexpr int64_t kChannels = kernels::kBlendedChannels;
+
+  static bool pays(const Maps& maps, const AlignRules& rules) {
+    constexpr int64_t kMostFrames = 64;  // each of which looks through all the regions
+    return !rules.takes_maximum && maps.batch <= kMostFrames &&
+           16 * maps.regions * maps.bins() > maps.batch * maps.plane();
+  }
+  static int64_t scratch_floats(const Maps& maps) { return (maps.plane() + maps.bins()) * kChannels; }
+
+  InterleavedAligner(const Maps& maps, const float* planes, int64_t channels, float* scratch)
+      : maps_(maps),
+        to_planes_({channels, maps.bins()}, {1, kChannels}, {maps.bins(), 1}, sizeof(float)),
+        pixels_(scratch),
+        sums_(scratch + maps.plane() * kChannels) {
+    if (channels < kChannels) std::fill_n(pixels_, maps.plane() * kChannels, 0.0F);
+    kernels::StridedCopy({maps.plane(), channels}, {1, maps.plane()}, {kChannels, 1}, sizeof(float))(planes,
+                                                                                                     pixels_);
+  }
+
+  void align(const Samples<float>& down, const Samples<float>& across, float* output) {
+    list_taps(down, maps_.rows, maps_.width * kChannels, rows_);
+    list_taps(across, maps_.columns, kChannels, columns_);
+    const auto samples = static_cast<float>(std::max<int64_t>(down.count() * across.count(), 1));
+    kernels::blend_bins(pixels_, rows_, columns_, 1 / samples, sums_);
+    to_planes_(sums_, output);
+  }
+
+ private:
+  // The samples of a bin form a grid, so each axis has its own weights. Samples on the same pixel add theirs.
+  static void list_taps(const Samples<float>& samples, int64_t bins, int64_t step, kernels::BinTaps& taps) {
+    taps.all.clear();
+    taps.starts.assign(1, 0);
+    for (int64_t bin = 0; bin < bins; ++bin) {
+      for (int64_t sample = 0; sample < samples.count(); ++sample) {
+        const auto around = samples.at(bin, sample);
+        for (size_t side = 0; around && side < 2; ++side) {
+          const int64_t offset = around->pixels[side] * step;
+          const auto recent =
+              std::span(taps.all).last(std::min<size_t>(2, taps.all.size() - taps.starts.back()));
+          const auto same = std::ranges::find(recent, offset, &kernels::BinTaps::Tap::offset);
+          if (same != recent.end()) {
+            same->weight += around->weights[side];
+          } else {
+            taps.all.push_back({offset, around->weights[side]});
+          }
+        }
+      }
+      taps.starts.push_back(taps.all.size());
+    }
+  }
+
+  const Maps& maps_;
+  kernels::StridedCopy to_planes_;
+  float* pixels_;
+  float* sums_;
+  kernels::BinTaps rows_;
+  kernels::BinTaps columns_;
+};
+
+void align_interleaved(const Maps& maps, const AlignRules& rules, const Buffers& io) {
+  constexpr int64_t kChannels = InterleavedAligner::kChannels;
+  const std::span frames(io.in<int64_t>(2), maps.regions);
+  for (const int64_t frame : frames) maps.frame(io.in<float>(0), frame);
+  parallel_for(maps.batch * ceil_div(maps.channels, kChannels), [&](int64_t task, int worker) {
+    const int64_t frame = task % maps.batch;
+    const int64_t first = task / maps.batch * kChannels;
+    InterleavedAligner aligner(
+        maps, maps.frame(io.in<float>(0), frame) + first * maps.plane(),
+        std::min(kChannels, maps.channels - first),
+        reinterpret_cast<float*>(io.scratch) + worker * InterleavedAligner::scratch_floats(maps));
+    for (int64_t region = 0; region < maps.regions; ++region) {
+      if (frames[region] != frame) continue;
+      check_deadline();
+      const float* box = io.in<float>(1) + 4 * region;
+      aligner.align({rules, box[1], box[3], maps.rows, maps.height},
+                    {rules, box[0], box[2], maps.columns, maps.width},
+                    io.out<float>() + (region * maps.channels + first) * maps.bins());
+    }
+  });
+}
+
 void roi_align(OpContext& op) {
   constexpr std::string_view kTransform = "coordinate_transformation_mode";
   const bool shifts = op.choice(kTransform, {"half_pixel", "output_half_pixel"}) == 0;
@@ -135,6 +222,12 @@ void roi_align(OpContext& op) {
       read_maps(op, 4, op.attribute<int64_t>("output_height", 1), op.attribute<int64_t>("output_width", 1));
   require(op.type(2) == TensorType{DataType::Int64, {maps.regions}},
           "batch_indices must be int64[{}], but is {}", maps.regions, op.type(2));
+  if (!Floats::has(op.dtype(0))) refuse_type(op.dtype(0));
+  if (op.shapes_only()) return;
+  if (op.dtype(0) == DataType::Float32 && InterleavedAligner::pays(maps, rules)) {
+    op.scratch(checked_mul(InterleavedAligner::scratch_floats(maps), thread_count() * sizeof(float)));
+    return op.run("roi_align_interleaved", [=](const Buffers& io) { align_interleaved(maps, rules, io); });
+  }
   op.run<Floats>(op.dtype(0), "roi_align", [=]<class T>(const Buffers& io) {
     constexpr int64_t kChannels = 32;
     parallel_for(maps.regions * ceil_div(maps.channels, kChannels), [&](int64_t task, int) {

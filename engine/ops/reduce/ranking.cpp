@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "kernels/reduce/arg_best.h"
 #include "kernels/reduce/fold.h"
 #include "ops/op.h"
 #include "ops/reduce/lines.h"
@@ -67,31 +68,17 @@ struct Search {
     }
   }
 
-  // Faster than keys: the vector fold finds the best value, and a second look its first place.
+  // Faster than keys. Along memory, the vector fold finds the best value, and a second look its first place.
   void find_best_floats(const float* x, int64_t width, int64_t* positions) const {
-    std::array<double, Lines::kBundle> totals;
-    float32_fold({x, totals.data(), width, 1, lines.length, lines.inner});
-    if (lines.inner == 1) {
-      const auto best = static_cast<float>(totals[0]);
-      const float* end = x + lines.length;
-      *positions = (std::isnan(best) ? std::find_if(x, end, [](float v) { return std::isnan(v); })
-                                     : std::find(x, end, best)) -
-                   x;
-      return;
-    }
-    std::array<float, Lines::kBundle> best;
-    std::array<int32_t, Lines::kBundle> found{};
-    std::copy_n(totals.begin(), width, best.begin());
-    for (auto position = static_cast<int32_t>(lines.length); position-- > 0;) {
-      const float* row = x + position * lines.inner;
-      for (int64_t i = 0; i < width; ++i) {
-        // Masks instead of branches let the compiler vectorise.
-        const int32_t hit =
-            -static_cast<int32_t>(row[i] == best[i]) | -static_cast<int32_t>(std::isnan(row[i]));
-        found[i] = (position & hit) | (found[i] & ~hit);
-      }
-    }
-    std::copy_n(found.begin(), width, positions);
+    if (lines.inner > 1)
+      return kernels::find_best_across(x, width, lines.length, lines.inner, order.largest_first, positions);
+    double total = 0;
+    float32_fold({x, &total, 1, 1, lines.length, 1});
+    const auto best = static_cast<float>(total);
+    const float* end = x + lines.length;
+    *positions = (std::isnan(best) ? std::find_if(x, end, [](float v) { return std::isnan(v); })
+                                   : std::find(x, end, best)) -
+                 x;
   }
 
   void find_best(const std::byte* x, int64_t line, int64_t width, int64_t* positions) const {
