@@ -184,12 +184,31 @@ TEST_F(Conv, OneDnnHasFastKernelsForUsualShapes) {
   }
 }
 
-TEST_F(Conv, Gemm) {
-  const Algorithm algorithm{packed_conv_floats, pack_conv_weights, plan_gemm_conv};
-  for (int i = 0; i < 120; ++i) check_channels_last(random_conv(dice, 1 + i % 3), algorithm, i % 2 == 0);
-  for (const Convolution& conv : {square_conv(3, 20, 37, 7, 2), square_conv(131, 70, 5, 3),
-                                  square_conv(1030, 9, 19, 1), square_conv(13, 130, 11, 1)}) {
-    check_channels_last(conv, algorithm, false);
+TEST_F(Conv, GemmAndDirect) {
+  for (const auto plan : {plan_gemm_conv, plan_direct_conv}) {
+    const Algorithm algorithm{packed_conv_floats, pack_conv_weights, plan};
+    for (int i = 0; i < 120; ++i) check_channels_last(random_conv(dice, 1 + i % 3), algorithm, i % 2 == 0);
+    Convolution groups = square_conv(8, 8, 9, 3);
+    groups.groups = 21;
+    Convolution sparse = square_conv(300, 90, 7, 3);  // most taps lie in the padding
+    for (WindowAxis& axis : sparse.window.axes) axis.dilation = axis.pad_begin = axis.pad_end = 6;
+    for (const Convolution& conv :
+         {square_conv(3, 20, 37, 7, 2), square_conv(131, 70, 5, 3), square_conv(1030, 9, 19, 1),
+          square_conv(13, 130, 11, 1), groups, sparse}) {
+      for (const bool leaky : {false, true}) check_channels_last(conv, algorithm, leaky);
+    }
+  }
+}
+
+TEST_F(Conv, FewOutputs) {
+  const Algorithm algorithm{[](const Convolution& conv) { return conv.outputs * conv.taps() * conv.inputs; },
+                            pack_few_outputs_weights, plan_few_outputs_conv};
+  for (int i = 0; i < 60; ++i) {
+    Convolution conv = random_conv(dice, 1 + i % 3);
+    conv.groups = 1;
+    conv.inputs = dice(8, 40);
+    conv.outputs = 1 + i % kFewOutputs;
+    check_channels_last(conv, algorithm, i % 5 == 0);
   }
 }
 
@@ -224,7 +243,12 @@ TEST_F(Conv, Depthwise) {
   const Algorithm algorithm{[](const Convolution& conv) { return conv.groups * conv.taps(); },
                             pack_depthwise_weights, plan_depthwise_conv};
   for (int i = 0; i < 150; ++i) {
-    Convolution conv = i < 20 ? square_conv(1, 1, i + 1, 3, 1 + i % 2) : random_conv(dice, 1 + i % 2);
+    Convolution conv =
+        i < 40 ? square_conv(1, 1, i / 2 + 1, 3 + i % 3 * 2, 1 + i % 2) : random_conv(dice, 1 + i % 2);
+    if (i % 10 == 9) {
+      conv.window.axes = {fitted({dice(100, 300), 0, dice(3, 9), 1, dice(1, 5), dice(0, 9), dice(0, 9)})};
+      if (i % 20 == 9) conv.window.axes.emplace_back();
+    }
     conv.inputs = conv.outputs = 1;
     conv.groups = dice(1, 40);
     check_channels_last(conv, algorithm, i % 3 == 0);
@@ -236,6 +260,7 @@ TEST_F(Conv, Transposed) {
                             plan_transposed_conv};
   for (int i = 0; i < 90; ++i) {
     Convolution conv = random_conv(dice, 1 + i % 3);
+    if (i % 15 == 0) conv.window.axes[0] = fitted({dice(500, 900), 0, dice(2, 9), dice(1, 3), 1, 2, 1});
     conv.transposed = true;
     check_channels_last(conv, algorithm, i % 2 == 0);
   }
@@ -243,15 +268,19 @@ TEST_F(Conv, Transposed) {
 
 TEST_F(Conv, Winograd) {
   const Algorithm algorithm{packed_conv_floats, pack_conv_weights, plan_winograd_conv};
-  for (int i = 0; i < 30; ++i) {
+  for (int i = 0; i < 45; ++i) {
     Convolution conv{.batch = dice(1, 2),
                      .groups = dice(1, 2),
                      .inputs = dice(16, 37),
                      .outputs = dice(1, 70),
                      .max_pool = i % 3 == 0};
+    if (i % 6 == 1) conv.window.axes = {random_conv(dice, 3).window.axes[0]};
     for (int axis = 0; axis < 2; ++axis) {
-      conv.window.axes.push_back(
-          fitted({.image = dice(4, 15), .kernel = 3, .pad_begin = dice(0, 3), .pad_end = dice(0, 2)}));
+      conv.window.axes.push_back(fitted({.image = dice(4, 15),
+                                         .kernel = 3,
+                                         .dilation = i % 3 == 2 ? dice(1, 3) : 1,
+                                         .pad_begin = dice(0, 3),
+                                         .pad_end = dice(0, 2)}));
     }
     ASSERT_TRUE(winograd_applies(conv));
     check_channels_last(conv, algorithm, i % 2 == 0);
@@ -322,6 +351,18 @@ TEST_F(Conv, WinogradKeepsAnOddPixelToItsWindows) {
       });
     }
   }
+}
+
+TEST_F(Conv, WinogradGuardsDilatedTilesOfSeveralSlices) {
+  const WindowAxis across = fitted({30, 0, 3, 1, 2, 2, 2});
+  const Convolution conv{
+      .inputs = 16, .outputs = 20, .window = {{fitted({3, 0, 3, 1, 1, 1, 1}), across, across}}};
+  Floats input = random_floats(3 * 30 * 30 * conv.inputs, 1);
+  for (const float odd : {kNaN, INFINITY, 1e9F}) input[dice(0, std::ssize(input) - 1)] = odd;
+  const Floats weights = random_floats(27 * conv.inputs * conv.outputs, 2);
+  const Outcome fast = run_chosen(conv, true, input, weights);
+  EXPECT_EQ(fast.kernel, "winograd_f43");
+  EXPECT_TRUE(all_close(fast.output, run_chosen(conv, false, input, weights).output, 2e-4));
 }
 
 TEST_F(Conv, WinogradGivesZeroForAWindowOfZeros) {

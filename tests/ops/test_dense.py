@@ -78,7 +78,7 @@ def test_each_algorithm_runs_where_it_should_and_agrees(tmp_path):
     table = [  # inputs, outputs, groups, kernel, stride, the default level's kernel
         (32, 40, 1, 3, 1, "winograd_f43"),
         (64, 64, 2, 3, 1, "winograd_f43"),
-        (32, 40, 1, 3, 2, "im2col_gemm"),
+        (32, 40, 1, 3, 2, "direct"),
         (32, 40, 1, 1, 1, "gemm"),
         (24, 24, 24, 3, 1, "depthwise"),
     ]

@@ -5,12 +5,16 @@
 
 namespace onnxrun::kernels {
 
-// For each group a packed matrix of [tap][input] by [output], which GEMM and Winograd both read.
+// For each group a packed matrix of [tap][input] by [output], which the next four all read.
 int64_t packed_conv_floats(const Convolution& conv);
 void pack_conv_weights(const Convolution& conv, const void* weights, float* packed);
 
-// Gathers the windows a block at a time as the rows of a matrix product. It does not pool.
+// A matrix product, which gathers the windows a block at a time unless they are single pixels.
+bool is_pointwise(const Convolution& conv);
 ConvPlan plan_gemm_conv(const Convolution& conv);
+
+// Reads the windows in place, and skips taps that lie in the padding. Float32 alone.
+ConvPlan plan_direct_conv(const Convolution& conv);
 
 // Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
 bool suit_winograd(const Convolution& conv, const void* weights, const float* packed);
@@ -18,6 +22,12 @@ ConvPlan plan_winograd_conv(const Convolution& conv);
 
 // Direct sums in Winograd's tiles, for a convolution that pools and whose filters do not suit Winograd.
 ConvPlan plan_direct_tiles_conv(const Convolution& conv);
+
+// One group with outputs that would leave most of a vector idle. The weights are [output][tap][input].
+inline constexpr int64_t kFewOutputs = 4;
+bool has_few_outputs(const Convolution& conv);
+void pack_few_outputs_weights(const Convolution& conv, const void* weights, float* packed);
+ConvPlan plan_few_outputs_conv(const Convolution& conv);
 
 // One input and one output channel in each group, in up to two dimensions. The weights are [tap][channel].
 bool is_depthwise(const Convolution& conv);

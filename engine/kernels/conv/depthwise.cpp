@@ -1,4 +1,7 @@
 // Channels-last depthwise convolution: the lanes of a vector are channels.
+//
+// A strip is a few windows of a line whose taps fall on the same columns. Each input vector is loaded once
+// and meets every weight that it is under.
 #include <algorithm>
 
 #include "core/system/threads.h"
@@ -11,130 +14,163 @@
 #include <hwy/highway.h>
 
 #include "kernels/simd/epilogue-inl.h"
+#include "kernels/simd/unroll-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
 namespace {
 
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
-constexpr int64_t kLanes = hn::MaxLanes(Tag());
+constexpr int kWindows = 7;  // which leaves registers for a row of 7 weights
 
-// Neighbouring windows of one line that have the same taps on the image. Steps count floats.
+// Steps and offsets count floats.
 struct Strip {
-  const float* input;    // the first window's first tap on the image
+  const float* input;
+  int64_t origin;        // of the first window's first tap in the first of the `rows`, perhaps in the padding
   const float* weights;  // that tap's
   const float* bias;
   const float* residual;
   float* output;
   int64_t channels;
-  int64_t rows;
-  int64_t columns;
-  int64_t window_step;
+  int64_t windows;
+  int64_t rows;  // of taps that are on the image
   int64_t row_step;
   int64_t column_step;
-  int64_t weight_row_step;
-  SplitActivation activation;
+  int64_t output_step;
+  float low;
+  float high;
+
+  // A row of taps is taken in pieces, and each piece has a bit for every column that is on the image and
+  // needed.
+  std::span<const uint32_t> pieces;
+  int64_t piece_step;
 };
 
-// Each weight is loaded once for kWindows windows. A kSize that is not 0 is the number of columns.
-template <int kWindows, int kSize, class Load>
-HWY_INLINE void convolve_vector(const Strip& strip, int64_t channel, int64_t count, const Load& load) {
-  const Tag d;
-  Vector sums[kWindows];
-  const Vector bias = strip.bias != nullptr ? load(strip.bias + channel) : hn::Zero(d);
-#pragma GCC unroll 4
-  for (Vector& sum : sums) sum = bias;
+// kTaps is the size of a piece, and kStride the distance between windows in columns.
+template <int kTaps, int kStride, class Part>
+HWY_INLINE void convolve_vector(const Strip& strip, int64_t channel, Part part) {
+  constexpr int kColumns = (kWindows - 1) * kStride + kTaps;
+  const FloatTag d;
+  FloatVector sums[kWindows];
+  const FloatVector bias = strip.bias != nullptr ? part.load(strip.bias + channel) : hn::Zero(d);
+  for_each_sum<1, kWindows>([&](int, int i) HWY_ATTR { sums[i] = bias; });
 
-  const auto add_tap = [&](int64_t row, int64_t column) HWY_ATTR {
-    const Vector weight =
-        load(strip.weights + row * strip.weight_row_step + column * strip.channels + channel);
-    const float* input = strip.input + row * strip.row_step + column * strip.column_step + channel;
-#pragma GCC unroll 4
-    for (int i = 0; i < kWindows; ++i)
-      sums[i] = hn::MulAdd(load(input + i * strip.window_step), weight, sums[i]);
+  const float* weights = strip.weights + channel;
+  const auto add_piece = [&](int64_t at, uint32_t columns) HWY_ATTR {
+    FloatVector taps[kTaps];
+    for_each_sum<1, kTaps>([&](int, int tap) HWY_ATTR {
+      taps[tap] = part.load(weights);
+      weights += strip.channels;
+    });
+#pragma GCC unroll 19
+    for (int column = 0; column < kColumns; ++column, at += strip.column_step) {
+      if (HWY_UNLIKELY((columns >> column & 1) == 0)) continue;
+      const FloatVector value = part.load(strip.input + at);
+      for_each_sum<1, kWindows>([&](int, int i) HWY_ATTR {
+        const int tap = column - i * kStride;
+        if (tap >= 0 && tap < kTaps) sums[i] = hn::MulAdd(value, taps[tap], sums[i]);
+      });
+    }
   };
-  for (int64_t row = 0; row < strip.rows; ++row) {
-    if constexpr (kSize != 0) {
-#pragma GCC unroll 3
-      for (int column = 0; column < kSize; ++column) add_tap(row, column);
+  for (int64_t row = 0, at = strip.origin + channel; row < strip.rows; ++row, at += strip.row_step) {
+    if constexpr (kTaps > 1) {
+      add_piece(at, strip.pieces[0]);
     } else {
-      for (int64_t column = 0; column < strip.columns; ++column) add_tap(row, column);
+      for (size_t piece = 0; piece < strip.pieces.size(); ++piece)
+        add_piece(at + static_cast<int64_t>(piece) * strip.piece_step, strip.pieces[piece]);
     }
   }
 
-#pragma GCC unroll 4
-  for (int i = 0; i < kWindows; ++i) {
-    const int64_t at = i * strip.channels + channel;
-    if (strip.residual != nullptr) sums[i] = hn::Add(sums[i], load(strip.residual + at));
-    store_first(clip(d, sums[i], strip.activation.low, strip.activation.high), strip.output + at, count);
-  }
+  int64_t at = channel;
+  for_each_sum<1, kWindows>([&](int, int i) HWY_ATTR {
+    if (HWY_UNLIKELY(i >= strip.windows)) return;
+    if (strip.residual != nullptr) sums[i] = hn::Add(sums[i], part.load(strip.residual + at));
+    part.store(clip(d, sums[i], strip.low, strip.high), strip.output + at);
+    at += strip.output_step;
+  });
 }
 
 // By value, so that the compiler knows that no store changes it.
-template <int kWindows, int kSize>
+template <int kTaps, int kStride>
 HWY_FLATTEN void convolve_strip(const Strip strip) {
-  const Tag d;
-  int64_t channel = 0;
-  for (; channel + kLanes <= strip.channels; channel += kLanes) {
-    convolve_vector<kWindows, kSize>(strip, channel, kLanes,
-                                     [&](const float* at) HWY_ATTR { return hn::LoadU(d, at); });
-  }
-  if (const int64_t rest = strip.channels - channel; rest > 0) {
-    convolve_vector<kWindows, 0>(strip, channel, rest,
-                                 [&](const float* at) HWY_ATTR { return hn::LoadN(d, at, rest); });
-  }
+  for_each_vector(strip.channels, [&](int64_t channel, auto part)
+                                      HWY_ATTR { convolve_vector<kTaps, kStride>(strip, channel, part); });
 }
 
-}  // namespace
+// How the windows of a line are cut into strips.
+struct StripForm {
+  void (*convolve)(Strip) = convolve_strip<1, 1>;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t spacing = 1;  // of a strip's windows
+  int64_t column_pixels;
 
-void convolve_depthwise_line(const Convolution& conv, const ConvData<float>& data, int64_t line) {
-  constexpr int kWide = 4;
+  explicit StripForm(const WindowAxis& x) : column_pixels(x.stride) {
+    const bool slides = x.stride == 1 || (x.stride == 2 && x.dilation == 1);
+    if (!slides || (x.kernel != 3 && x.kernel != 5 && x.kernel != 7) || x.dilation > x.windows) return;
+    constexpr std::array kKernels{convolve_strip<3, 1>, convolve_strip<3, 2>, convolve_strip<5, 1>,
+                                  convolve_strip<5, 2>, convolve_strip<7, 1>, convolve_strip<7, 2>};
+    convolve = kKernels[x.kernel - 3 + x.stride - 1];
+    taps = x.kernel;
+    stride = x.stride;
+    spacing = column_pixels = x.dilation;
+  }
+};
+
+// `pieces` has room for a row of taps.
+void convolve_depthwise(const Convolution& conv, const ConvData<float>& data, int64_t line, Range windows,
+                        uint32_t* pieces) {
   const WindowAxis& y = conv.window.axes[0];
   const WindowAxis& x = conv.window.axes[1];
   const int64_t channels = conv.groups;
   const Range rows = y.taps(line % y.windows);
   const int64_t first_row = line / y.windows * y.image + y.start(line % y.windows) + rows.begin * y.dilation;
-  const Range inner{x.windows_with(0).begin, x.windows_with(x.kernel - 1).end};
+  const StripForm form(x);
+  const SplitActivation activation(conv.activation);
 
-  Strip strip{.bias = data.bias,
+  Strip strip{.input = data.input,
+              .weights = data.weights + rows.begin * x.kernel * channels,
+              .bias = data.bias,
               .channels = channels,
-              .window_step = x.stride * channels,
+              .rows = rows.size(),
               .row_step = y.dilation * x.image * channels,
-              .column_step = x.dilation * channels,
-              .weight_row_step = x.kernel * channels,
-              .activation = SplitActivation(conv.activation)};
-  for (int64_t window = 0; window < x.windows;) {
-    const bool is_inner = window >= inner.begin && window < inner.end && x.start(window) >= 0;
-    const Range columns = is_inner ? Range{0, x.kernel} : x.taps(window);
-    strip.columns = columns.size();
-    strip.rows = columns.size() > 0 ? rows.size() : 0;
-    if (strip.rows > 0) {
-      strip.input =
-          data.input + (first_row * x.image + x.start(window) + columns.begin * x.dilation) * channels;
-      strip.weights = data.weights + (rows.begin * x.kernel + columns.begin) * channels;
-    }
-    const int64_t at = (line * x.windows + window) * channels;
-    strip.residual = data.residual != nullptr ? data.residual + at : nullptr;
-    strip.output = data.output + at;
-    if (is_inner && window + kWide <= inner.end) {
-      x.kernel == 3 ? convolve_strip<kWide, 3>(strip) : convolve_strip<kWide, 0>(strip);
-      window += kWide;
-    } else {
-      strip.columns == 3 ? convolve_strip<1, 3>(strip) : convolve_strip<1, 0>(strip);
-      ++window;
+              .column_step = form.column_pixels * channels,
+              .output_step = form.spacing * channels,
+              .low = activation.low,
+              .high = activation.high,
+              .pieces = {pieces, static_cast<size_t>(x.kernel / form.taps)},
+              .piece_step = x.dilation * channels};
+  for (int64_t first = windows.begin; first < windows.end; first += kWindows * form.spacing) {
+    const int64_t end = std::min(first + kWindows * form.spacing, windows.end);
+    for (int64_t window = first; window < std::min(first + form.spacing, end); ++window) {
+      strip.windows = form.spacing == 1 ? end - window : ceil_div(end - window, form.spacing);
+      const int64_t needed = (strip.windows - 1) * form.stride + form.taps;
+      for (size_t piece = 0; piece < strip.pieces.size(); ++piece) {
+        const int64_t left = x.start(window) + static_cast<int64_t>(piece) * x.dilation;
+        const bool is_inner = left >= 0 && left + (needed - 1) * form.column_pixels < x.image;
+        const Range columns =
+            is_inner ? Range{0, needed} : x.steps_on_image(left, form.column_pixels, needed);
+        pieces[piece] = (1U << columns.end) - (1U << columns.begin);
+      }
+      const int64_t at = (line * x.windows + window) * channels;
+      strip.origin = (first_row * x.image + x.start(window)) * channels;
+      strip.residual = data.residual != nullptr ? data.residual + at : nullptr;
+      strip.output = data.output + at;
+      form.convolve(strip);
     }
   }
-  activate_rows(strip.activation.rest, data.output + line * x.windows * channels, 1, 0, x.windows * channels);
+  if (!activation.has_rest()) return;
+  activate_rows(activation.rest, data.output + (line * x.windows + windows.begin) * channels, 1, 0,
+                windows.size() * channels);
 }
 
+}  // namespace
 }  // namespace onnxrun::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace onnxrun::kernels {
 
-HWY_EXPORT(convolve_depthwise_line);
+HWY_EXPORT(convolve_depthwise);
 
 bool is_depthwise(const Convolution& conv) {
   return conv.inputs == 1 && conv.outputs == 1 && conv.window.rank() <= 2;
@@ -151,16 +187,29 @@ void pack_depthwise_weights(const Convolution& conv, const void* weights, float*
 
 ConvPlan plan_depthwise_conv(const Convolution& conv) {
   Convolution planar = conv;
-  planar.window = conv.window.with_rank(2);
+  // A column is better taken as a line.
+  if (conv.window.rank() == 2 && conv.window.axes[1] == WindowAxis()) planar.window.axes.pop_back();
+  planar.window = planar.window.with_rank(2);
   const int64_t lines = conv.batch * planar.window.axes[0].windows;
-  const int64_t line_cost = planar.window.axes[1].windows * conv.groups;
-  return {"depthwise", 0, [=](const ConvData<float>& data) {
-            parallel_tapering(lines, ceil_div(kLeastTaskWork / 16, line_cost + 1), [&](Range part, int) {
-              for (int64_t line = part.begin; line < part.end; ++line) {
-                HWY_DYNAMIC_DISPATCH(convolve_depthwise_line)(planar, data, line);
-              }
-            });
-          }};
+  const int64_t width = planar.window.axes[1].windows;
+  // Sound has one long line, which the threads must share.
+  constexpr int64_t kMostWindows = 112;
+  const int64_t parts = ceil_div(width, kMostWindows);
+  const int64_t part_cost = std::min(width, kMostWindows) * conv.groups * conv.taps();
+  const int64_t worker_pieces = round_up(planar.window.axes[1].kernel, kLineFloats);
+
+  auto run = [=](const ConvData<float>& data) {
+    parallel_tapering(lines * parts, ceil_div(kLeastTaskWork / 2, part_cost + 1),
+                      [&](Range range, int worker) {
+                        for (int64_t index = range.begin; index < range.end; ++index) {
+                          const int64_t first = index % parts * kMostWindows;
+                          HWY_DYNAMIC_DISPATCH(convolve_depthwise)(
+                              planar, data, index / parts, {first, std::min(first + kMostWindows, width)},
+                              reinterpret_cast<uint32_t*>(data.scratch) + worker * worker_pieces);
+                        }
+                      });
+  };
+  return {"depthwise", thread_count() * worker_pieces * sizeof(uint32_t), std::move(run)};
 }
 
 }  // namespace onnxrun::kernels

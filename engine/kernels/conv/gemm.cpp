@@ -1,101 +1,38 @@
-// Channels-last convolution as a matrix product whose rows are the windows.
+// Channels-last convolution as a matrix product whose rows are pixels, or copies of the windows.
 #include <algorithm>
-#include <cstring>
+#include <memory>
 #include <vector>
 
 #include "kernels/conv/algorithms.h"
-#include "kernels/matmul/blocks.h"
+#include "kernels/conv/window_runs.h"
 
 namespace onnxrun::kernels {
 namespace {
 
 // Rows for which a gathered block still leaves most of the L2 cache to the weights.
 constexpr int64_t kGatheredRows = 17 * kTileRows;
-constexpr int64_t kPointwiseRows = 48 * kTileRows;
 
-// A first layer copies runs of about ten floats, for which a call of memcpy costs more than the copy.
-void copy_run(const float* source, int64_t count, float* target) {
-  constexpr int64_t kPiece = 4;
-  if (count < kPiece || count > 8 * kPiece) {
-    std::copy_n(source, count, target);
-    return;
+// Copies one step of one group's windows into the rows of a matrix.
+void gather(const WindowRuns& windows, const float* input, int64_t channel, Range rows, int64_t step,
+            int64_t stride, Run* runs, float* block) {
+  WindowRuns::Cursor cursor = windows.cursor_at(rows.begin);
+  for (int64_t first = rows.begin; first < rows.end; first += kTileRows, block += kTileRows * stride) {
+    const int64_t count = std::min(kTileRows, rows.end - first);
+    std::fill_n(block, count * stride, 0.0F);
+    for (const Run& run : windows.list(input, cursor, count, step, runs)) {
+      for (int64_t row = 0; row < count; ++row)
+        std::copy_n(run.rows[row] + channel, run.length, block + row * stride + run.first % stride);
+    }
   }
-  for (int64_t i = 0; i < count - kPiece; i += kPiece)
-    std::memcpy(target + i, source + i, kPiece * sizeof(float));
-  std::memcpy(target + count - kPiece, source + count - kPiece, kPiece * sizeof(float));
 }
 
-// Copies windows of one group into rows of [tap][channel].
-class WindowGatherer {
- public:
-  explicit WindowGatherer(const Convolution& conv)
-      : channels_(conv.inputs), pixel_(conv.groups * conv.inputs) {
-    const WindowGeometry window = conv.window.with_rank(3);
-    z_ = window.axes[0];
-    y_ = window.axes[1];
-    x_ = window.axes[2];
-    run_taps_ = conv.groups == 1 && x_.dilation == 1 ? x_.kernel : 1;
-  }
-
-  void gather(const float* input, Range windows, Range depth, float* block, int64_t stride) const {
-    while (windows.size() > 0) {
-      const int64_t first = windows.begin % x_.windows;
-      const int64_t count = std::min(windows.size(), x_.windows - first);
-      gather_line(input, windows.begin / x_.windows, {first, first + count}, depth, block, stride);
-      windows.begin += count;
-      block += count * stride;
-    }
-  }
-
- private:
-  void gather_line(const float* input, int64_t line, Range windows, Range depth, float* block,
-                   int64_t stride) const {
-    const int64_t frame = line / y_.windows / z_.windows;
-    const int64_t run = run_taps_ * channels_;
-    for (int64_t done = depth.begin; done < depth.end;) {
-      const int64_t tap = done / run * run_taps_;
-      const int64_t z = z_.start(line / y_.windows % z_.windows) + tap / x_.kernel / y_.kernel * z_.dilation;
-      const int64_t y = y_.start(line % y_.windows) + tap / x_.kernel % y_.kernel * y_.dilation;
-      const bool inside = z >= 0 && z < z_.image && y >= 0 && y < y_.image;
-      const float* source =
-          inside ? input + ((frame * z_.image + z) * y_.image + y) * x_.image * pixel_ : nullptr;
-      const Range part{done % run, std::min(run, done % run + depth.end - done)};
-      gather_runs(source, windows, tap % x_.kernel, part, block + (done - depth.begin), stride);
-      done += part.size();
-    }
-  }
-
-  // Copies `part` of the run that starts at `tap`, for each window. `source` is null for a line of padding.
-  void gather_runs(const float* source, Range windows, int64_t tap, Range part, float* target,
-                   int64_t stride) const {
-    for (int64_t window = windows.begin; window < windows.end; ++window, target += stride) {
-      const int64_t x = x_.start(window) + tap * x_.dilation;
-      if (source != nullptr && x >= 0 && x + run_taps_ <= x_.image) {
-        copy_run(source + x * pixel_ + part.begin, part.size(), target);
-        continue;
-      }
-      std::fill_n(target, part.size(), 0.0F);
-      const int64_t begin = std::max(part.begin, std::clamp<int64_t>(-x, 0, run_taps_) * channels_);
-      const int64_t end = std::min(part.end, std::clamp<int64_t>(x_.image - x, 0, run_taps_) * channels_);
-      if (source != nullptr && begin < end) {
-        std::copy_n(source + (x * pixel_ + begin), end - begin, target + (begin - part.begin));
-      }
-    }
-  }
-
-  int64_t channels_;
-  int64_t pixel_;
-  WindowAxis z_, y_, x_;
-  int64_t run_taps_;  // how many taps lie next to each other in memory
-};
+}  // namespace
 
 bool is_pointwise(const Convolution& conv) {
   return std::ranges::all_of(conv.window.axes, [](const WindowAxis& axis) {
     return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
   });
 }
-
-}  // namespace
 
 int64_t packed_conv_floats(const Convolution& conv) {
   return checked_mul(conv.groups, packed_floats(conv.taps() * conv.inputs, conv.outputs, conv.precision));
@@ -135,20 +72,27 @@ ConvPlan plan_gemm_conv(const Convolution& conv) {
   const int64_t group_floats = packed_conv_floats(conv) / conv.groups;
   const bool pointwise = is_pointwise(conv);
   const int64_t stride = pointwise ? conv.groups * conv.inputs : depth_step(products.depth);
-  const int64_t block_floats = pointwise ? 0 : std::min(products.rows, kGatheredRows) * stride;
+  const auto windows = pointwise ? nullptr : std::make_shared<const WindowRuns>(conv, stride);
+  const size_t run_bytes = pointwise ? 0 : windows->most_runs() * sizeof(Run);
+  const size_t worker_bytes =
+      pointwise ? 0 : run_bytes + std::min(products.rows, kGatheredRows) * stride * sizeof(float);
 
-  auto run = [=, gatherer = WindowGatherer(conv)](const ConvData<float>& data) {
+  auto run = [=](const ConvData<float>& data) {
     const GemmOutput whole{data.output,    conv.groups * conv.outputs, 1, data.bias, data.residual,
                            conv.activation};
-    for_each_block(products, pointwise ? kPointwiseRows : kGatheredRows, [&](const ProductBlock& block) {
+    for_each_block(products, pointwise ? kMostBlockRows : kGatheredRows, [&](const ProductBlock& block) {
       const float* input = data.input + block.product * conv.inputs;
       const PackedMatrix weights{data.weights + block.product * group_floats, products.depth, conv.outputs,
                                  conv.precision};
       const GemmOutput output =
           offset(whole, block.rows.begin, block.product * conv.outputs + block.columns.begin);
-      float* gathered = reinterpret_cast<float*>(data.scratch) + block.worker * block_floats;
+      std::byte* const scratch = data.scratch + block.worker * worker_bytes;
+      auto* const gathered = reinterpret_cast<float*>(scratch + run_bytes);
       for_each_depth_step(products.depth, [&](Range depth) {
-        if (!pointwise) gatherer.gather(input, block.rows, depth, gathered, stride);
+        if (!pointwise) {
+          gather(*windows, data.input, block.product * conv.inputs, block.rows, depth.begin / stride, stride,
+                 reinterpret_cast<Run*>(scratch), gathered);
+        }
         multiply_block(block.rows.size(),
                        pointwise ? input + block.rows.begin * stride + depth.begin : gathered, stride,
                        slice(weights, block.columns), depth, output);
@@ -156,7 +100,7 @@ ConvPlan plan_gemm_conv(const Convolution& conv) {
     });
   };
   return {format("{}gemm{}", pointwise ? "" : "im2col_", conv.precision == Precision::BF16 ? "_bf16" : ""),
-          thread_count() * block_floats * sizeof(float), std::move(run)};
+          thread_count() * worker_bytes, std::move(run)};
 }
 
 }  // namespace onnxrun::kernels

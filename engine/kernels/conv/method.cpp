@@ -21,7 +21,7 @@ ConvMethod method_of(const Convolution& conv, std::string form, int64_t floats, 
           [plan = std::move(plan)](const PackedFilters&) { return plan; }};
 }
 
-// GEMM and Winograd read the same matrices, so the choice between them may change with the image.
+// These algorithms read the same matrices, so the choice among them may change with the image.
 ConvMethod matrix_method(const Convolution& conv, bool winograd) {
   auto pack = [conv](const void* weights) {
     PackedFilters filters = pack_filters(conv, weights, packed_conv_floats(conv), pack_conv_weights);
@@ -30,7 +30,9 @@ ConvMethod matrix_method(const Convolution& conv, bool winograd) {
   };
   auto plan = [conv, winograd](const PackedFilters& filters) {
     if (winograd && filters.suit_winograd) return plan_winograd_conv(conv);
-    return conv.max_pool ? plan_direct_tiles_conv(conv) : plan_gemm_conv(conv);
+    if (conv.max_pool) return plan_direct_tiles_conv(conv);
+    return is_pointwise(conv) || conv.precision == Precision::BF16 ? plan_gemm_conv(conv)
+                                                                   : plan_direct_conv(conv);
   };
   return {conv.precision == Precision::BF16 ? "bf16 filters" : "filters", std::move(pack), std::move(plan)};
 }
@@ -45,6 +47,10 @@ ConvMethod choose_conv_method(Convolution conv, const ConvChoices& choices) {
   if (is_depthwise(conv)) {
     return method_of(conv, "depthwise", conv.groups * conv.taps(), pack_depthwise_weights,
                      plan_depthwise_conv(conv));
+  }
+  if (has_few_outputs(conv) && !conv.max_pool) {
+    return method_of(conv, "few outputs", conv.outputs * conv.taps() * conv.inputs, pack_few_outputs_weights,
+                     plan_few_outputs_conv(conv));
   }
   // Winograd would magnify the rounding to bf16.
   if (conv.max_pool || (choices.winograd && winograd_pays(conv))) return matrix_method(conv, true);

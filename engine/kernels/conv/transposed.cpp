@@ -25,21 +25,29 @@ class TransposedConv {
       : conv_(conv), axes_(conv.window.with_rank(3).axes), taps_(conv.taps()) {}
 
   void operator()(const ConvData<float>& data) const {
-    parallel_for(conv_.batch * axes_[0].image * axes_[1].image,
-                 [&](int64_t line, int) { compute_line(data, line); });
+    // A part of a line stays in the cache for all its taps, and sound has only one line to share out.
+    constexpr int64_t kPartWindows = 24 * kTileRows;
+    const WindowAxis& x = axes_[2];
+    const int64_t stride = std::clamp<int64_t>(x.image, 1, x.stride);
+    const int64_t step = even_step(x.image, kPartWindows * stride, kTileRows * stride);
+    const int64_t parts = ceil_div(x.image, step);
+    parallel_for(conv_.batch * axes_[0].image * axes_[1].image * parts, [&](int64_t task, int) {
+      const int64_t first = task % parts * step;
+      compute_line(data, task / parts, {first, std::min(first + step, x.image)});
+    });
   }
 
  private:
-  void compute_line(const ConvData<float>& data, int64_t line) const {
+  void compute_line(const ConvData<float>& data, int64_t line, Range part) const {
     const WindowAxis& z = axes_[0];
     const WindowAxis& y = axes_[1];
     const WindowAxis& x = axes_[2];
     const int64_t pixel = conv_.groups * conv_.outputs;
     float* output = data.output + line * x.image * pixel;
     if (data.bias == nullptr) {
-      std::fill_n(output, x.image * pixel, 0.0F);
+      std::fill_n(output + part.begin * pixel, part.size() * pixel, 0.0F);
     } else {
-      for (int64_t i = 0; i < x.image; ++i) std::copy_n(data.bias, pixel, output + i * pixel);
+      for (int64_t i = part.begin; i < part.end; ++i) std::copy_n(data.bias, pixel, output + i * pixel);
     }
 
     const int64_t frame = line / y.image / z.image;
@@ -48,20 +56,22 @@ class TransposedConv {
         for_each_source(y, line % y.image, [&](int64_t row, int64_t y_tap) {
           const int64_t source = (frame * z.windows + slice) * y.windows + row;
           add_line(data.input + source * x.windows * conv_.groups * conv_.inputs, data.weights,
-                   (z_tap * y.kernel + y_tap) * x.kernel, output);
+                   (z_tap * y.kernel + y_tap) * x.kernel, part, output);
         });
       });
     }
-    activate_rows(conv_.activation, output, 1, 0, x.image * pixel);
+    activate_rows(conv_.activation, output + part.begin * pixel, 1, 0, part.size() * pixel);
   }
 
-  void add_line(const float* input, const float* weights, int64_t first_tap, float* output) const {
+  void add_line(const float* input, const float* weights, int64_t first_tap, Range part,
+                float* output) const {
     const WindowAxis& x = axes_[2];
     const int64_t input_pixel = conv_.groups * conv_.inputs;
     const int64_t output_pixel = conv_.groups * conv_.outputs;
     const int64_t matrix_floats = packed_floats(conv_.inputs, conv_.outputs);
     for (int64_t tap = 0; tap < x.kernel; ++tap) {
-      const Range windows = x.windows_with(tap);
+      const Range windows = WindowAxis{.image = part.size()}.steps_on_image(
+          tap * x.dilation - x.pad_begin - part.begin, x.stride, x.windows);
       if (windows.size() == 0) continue;
       const int64_t step = std::min(x.stride, x.image) * output_pixel;
       for (int64_t group = 0; group < conv_.groups; ++group) {

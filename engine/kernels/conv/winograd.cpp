@@ -34,7 +34,8 @@ constexpr int64_t kMostTiles = 48 * kTileRows;
 int64_t staggered(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
 
 Grid grid_of(const Convolution& conv) {
-  Grid grid{conv.window.axes[0], conv.window.axes[1], conv.max_pool};
+  const WindowGeometry window = conv.window.with_rank(3);
+  Grid grid{window.axes[0], window.axes[1], window.axes[2], conv.max_pool};
   if (conv.max_pool) {
     grid.y.windows -= grid.y.windows % 2;
     grid.x.windows -= grid.x.windows % 2;
@@ -44,7 +45,7 @@ Grid grid_of(const Convolution& conv) {
 
 int64_t count_tiles(const Convolution& conv) {
   const Grid grid = grid_of(conv);
-  return conv.batch * grid.tiles_down() * grid.tiles_across();
+  return conv.batch * grid.z.windows * winograd::tiles_along(grid.y) * winograd::tiles_along(grid.x);
 }
 
 // The sizes of one group's work.
@@ -53,14 +54,14 @@ struct Layer {
       : grid(grid_of(conv)),
         tiles(count_tiles(conv)),
         pixel(conv.groups * conv.inputs),
-        inputs(conv.inputs),
+        inputs(grid.z.kernel * conv.inputs),
         outputs(conv.outputs),
         padded_outputs(round_up(conv.outputs, panel_format().lanes)) {}
 
   Grid grid;
   int64_t tiles;
   int64_t pixel;
-  int64_t inputs;
+  int64_t inputs;  // of all taps along z
   int64_t outputs;
   int64_t padded_outputs;
 };
@@ -103,7 +104,8 @@ class NarrowSchedule {
 
   void run(const Group& group, float* scratch) const {
     parallel_for(kSide, [&](int64_t row, int) {
-      winograd::transform_weights(group.filters, row, scratch + row * kSide * matrix_stride_, matrix_stride_);
+      winograd::transform_weights(group.filters, layer_.grid.z.kernel, row,
+                                  scratch + row * kSide * matrix_stride_, matrix_stride_);
     });
     for_each_block({.rows = layer_.tiles, .columns = 1, .depth = kPositions * matrix_stride_}, block_tiles_,
                    [&](const ProductBlock& block) {
@@ -121,22 +123,25 @@ class NarrowSchedule {
   // rows that the next block reads and that this one writes.
   Pieces upcoming_pixels(const Group& group, Range tiles) const {
     Pieces pieces;
-    if (layer_.pixel != layer_.inputs) return pieces;  // most of each pixel is other groups'
+    const Grid& grid = layer_.grid;
+    const bool lie_together =
+        layer_.pixel == group.input.channels && grid.y.dilation == 1 && grid.x.dilation == 1;
+    if (!lie_together) return pieces;
     auto piece = pieces.begin();
     const auto add_row = [&](const float* row, int64_t floats) {
       constexpr int64_t kPiecesPerRow = 3;
       const int64_t step = ceil_div(floats, kPiecesPerRow);
       for (int64_t at = 0; at < floats; at += step) *piece++ = {row + at, row + std::min(at + step, floats)};
     };
-    const Grid& grid = layer_.grid;
     const int64_t pixels = tiles.size() * winograd::kOutputSide;
     if (tiles.end < layer_.tiles) {
       const winograd::Corner next(grid, tiles.end);
       const int64_t left = std::clamp<int64_t>(grid.x.start(next.x), 0, grid.x.image);
       const Range rows = grid.y.steps_on_image(grid.y.start(next.y), 1, kSide);
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        const int64_t line = next.frame * grid.y.image + grid.y.start(next.y) + row;
-        add_row(group.input.data + (line * grid.x.image + left) * layer_.pixel,
+      const float* slice =
+          slice_of(grid, next, group.input, grid.z.kernel - 1);  // the others were read before
+      for (int64_t row = rows.begin; slice != nullptr && row < rows.end; ++row) {
+        add_row(slice + ((grid.y.start(next.y) + row) * grid.x.image + left) * layer_.pixel,
                 std::min(pixels + 2, grid.x.image - left) * layer_.pixel);
       }
     }
@@ -233,8 +238,8 @@ class WideSchedule {
 
     for (int64_t position = 0; position < kPositions; ++position) {
       if (position % kSide == 0) {
-        winograd::transform_weights(slice(group.filters, columns), position / kSide, matrices,
-                                    matrix_stride_);
+        winograd::transform_weights(slice(group.filters, columns), layer_.grid.z.kernel, position / kSide,
+                                    matrices, matrix_stride_);
       }
       multiply_block(tiles.size(), inputs.at(position), inputs.tile_stride,
                      {matrices + position % kSide * matrix_stride_, layer_.inputs, padded},
@@ -278,7 +283,7 @@ ConvPlan plan(const std::string& name, const Convolution& conv, const Schedule& 
   auto run = [conv, schedule](const ConvData<float>& data) {
     const GemmOutput whole{data.output,    conv.groups * conv.outputs, 1, data.bias, data.residual,
                            conv.activation};
-    const int64_t depth = 9 * conv.inputs;
+    const int64_t depth = conv.taps() * conv.inputs;
     for (int64_t group = 0; group < conv.groups; ++group) {
       schedule.run({{data.input + group * conv.inputs, conv.groups * conv.inputs, conv.inputs},
                     {data.weights + group * packed_floats(depth, conv.outputs), depth, conv.outputs},
@@ -301,27 +306,31 @@ bool never_falls(const Activation& activation) {
 }  // namespace
 
 bool winograd_applies(const Convolution& conv) {
-  const auto is_dense_3 = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  return conv.window.rank() == 2 && std::ranges::all_of(conv.window.axes, is_dense_3) &&
-         conv.inputs >= kLineFloats && (!conv.max_pool || never_falls(conv.activation));
+  const int64_t rank = conv.window.rank();
+  if (rank < 2 || conv.inputs < kLineFloats || (conv.max_pool && !never_falls(conv.activation))) return false;
+  return std::ranges::all_of(std::span(conv.window.axes).last(2), [&](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && (!conv.max_pool || (axis.dilation == 1 && rank == 2));
+  });
 }
 
 // Costs are in vector multiply-adds, for one group. They are the same on every machine.
 bool winograd_pays(const Convolution& conv) {
-  if (!winograd_applies(conv)) return false;
+  if (!winograd_applies(conv) || has_few_outputs(conv)) return false;
   constexpr double kInputTransform = 300;   // for a vector of channels of a tile
   constexpr double kOutputTransform = 200;  // likewise
   constexpr double kWeightTransform = 200;  // for a vector of filters
-  constexpr double kGather = 3;             // for a vector of the direct algorithm's rows
   constexpr double kLoops = 100'000;        // for starting the threads and 36 products
-  const double inputs = conv.inputs;
+  const double inputs = static_cast<double>(conv.taps() / 9) * conv.inputs;
   const double input_vectors = inputs / 8;
   const double output_vectors = ceil_div(conv.outputs, 8);
-  const double windows = static_cast<double>(conv.batch) * element_count(conv.window.windows_shape());
 
-  const double direct = windows * 9 * (inputs * output_vectors + kGather * input_vectors);
+  // The direct sums skip most of the padding, and with one vector of outputs they wait for their loads.
+  double direct = conv.batch * conv.inputs * std::max(output_vectors, 1.5);
+  for (const WindowAxis& axis : conv.window.axes) {
+    int64_t taps = 0;
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) taps += axis.windows_with(tap).size();
+    direct *= static_cast<double>(taps);
+  }
   const double tile = kPositions * inputs * output_vectors + kInputTransform * input_vectors +
                       kOutputTransform * output_vectors;
   // Fewer than four rows leave the multipliers idle.

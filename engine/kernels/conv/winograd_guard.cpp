@@ -50,9 +50,9 @@ float max_or_nan(float a, float b) { return a > b || std::isnan(a) ? a : b; }
 
 // Copies a tile's pixels to lie together, with zeros for the padding.
 void copy_tile(const winograd::Grid& grid, const winograd::Corner& corner, const winograd::Image& image,
-               float* patch) {
+               int64_t tap, float* patch) {
   for (int64_t position = 0; position < kPositions; ++position, patch += image.channels) {
-    const float* pixel = winograd::pixel_of(grid, corner, image, position / kSide, position % kSide);
+    const float* pixel = winograd::pixel_of(grid, corner, image, tap, position / kSide, position % kSide);
     pixel != nullptr ? std::copy_n(pixel, image.channels, patch) : std::fill_n(patch, image.channels, 0.0F);
   }
 }
@@ -87,15 +87,15 @@ namespace winograd {
 
 bool serves_each_window(const Grid& grid, const Corner& corner, const Image& image, float tile_energy) {
   if (!std::isfinite(tile_energy)) return false;
-  float energies[kSide][kSide];
-  for (int64_t row = 0; row < kSide; ++row) {
-    for (int64_t column = 0; column < kSide; ++column) {
-      const float* pixel = pixel_of(grid, corner, image, row, column);
-      energies[row][column] = pixel != nullptr ? energy(pixel, image.channels) : 0;
-    }
+  float energies[kSide][kSide] = {};
+  for (int64_t index = 0; index < grid.z.kernel * kPositions; ++index) {
+    const int64_t row = index / kSide % kSide;
+    const int64_t column = index % kSide;
+    if (const float* pixel = pixel_of(grid, corner, image, index / kPositions, row, column))
+      energies[row][column] += energy(pixel, image.channels);
   }
-  for (int64_t y = 0; y < std::min(kOutputSide, grid.y.windows - corner.y); ++y) {
-    for (int64_t x = 0; x < std::min(kOutputSide, grid.x.windows - corner.x); ++x) {
+  for (int64_t y = 0; y < windows_from(grid.y, corner.y); ++y) {
+    for (int64_t x = 0; x < windows_from(grid.x, corner.x); ++x) {
       float window = 0;
       for (int64_t tap = 0; tap < 9; ++tap) window += energies[y + tap / 3][x + tap % 3];
       if (tile_energy / kMostEnergyRatio > window) return false;
@@ -113,17 +113,18 @@ void convolve_tile_directly(const Grid& grid, int64_t tile, const Image& image, 
   const Corner corner(grid, tile);
   const int64_t columns = filters.columns;
   float* const sums = scratch + kPositions * image.channels;
-  copy_tile(grid, corner, image, scratch);
   const int64_t run = 3 * image.channels;
-  for (int64_t row = 0; row < 3; ++row) {
-    multiply_block(kWindowRows, scratch + row * kSide * image.channels, image.channels, filters,
+  for (int64_t row = 0; row < 3 * grid.z.kernel; ++row) {
+    if (row % 3 == 0) copy_tile(grid, corner, image, row / 3, scratch);
+    multiply_block(kWindowRows, scratch + row % 3 * kSide * image.channels, image.channels, filters,
                    {row * run, (row + 1) * run}, {.data = sums, .stride = columns, .bias = output.bias});
   }
 
   const OutputPatch patch = output_patch(grid, corner, kOutputSide);
   if (grid.max_pool) activate_rows(output.activation, sums, kWindowRows, columns, columns);
   for (int64_t y = 0; y < patch.rows; ++y) {
-    const GemmOutput line = offset(output, patch.first + y * patch.row_stride, 0);
+    GemmOutput line = offset(output, patch.first + y * patch.row_stride, 0);
+    line.stride *= patch.column_stride;
     for (int64_t x = 0; x < patch.columns; ++x) {
       const float* sum = sums + (y * kSide + x) * (grid.max_pool ? 2 : 1) * columns;
       for (int64_t i = 0, at = x * line.stride; i < columns; ++i, ++at) {

@@ -235,48 +235,58 @@ float energy(const float* values, int64_t count) {
 
 HWY_FLATTEN void transform_input(const Grid& grid, Range tiles, const Image& image, const Planes& planes,
                                  bool* served) {
-  const float* const input = image.data;
-  const int64_t pixel_stride = image.pixel_stride;
-  const int64_t height = grid.y.image;
-  const int64_t width = grid.x.image;
-  const int64_t row_stride = width * pixel_stride;
+  const int64_t row_step = grid.y.dilation * grid.x.image * image.pixel_stride;
+  const int64_t column_step = grid.x.dilation * image.pixel_stride;
+  const int64_t to_next_tile = (grid.x.dilation == 1 ? kOutputSide : 1) * image.pixel_stride;
   Corner corner(grid, tiles.begin);
   for (int64_t tile = 0; tile < tiles.size(); ++tile, corner.advance(grid)) {
     const int64_t top = grid.y.start(corner.y);
     const int64_t left = grid.x.start(corner.x);
-    const int64_t origin = (corner.frame * height + top) * row_stride + left * pixel_stride;
-    const auto load = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {
-      const float* at = input + (origin + row * row_stride + channel + column * pixel_stride);
-      const bool is_new_in_next_tile = column >= kSide - kOutputSide;
-      if (is_new_in_next_tile) __builtin_prefetch(at + kOutputSide * pixel_stride, 0, 2);
-      return hn::LoadU(Tag(), at);
-    };
-    const auto load_or_pad = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {
-      const bool inside =
-          static_cast<uint64_t>(top + row) < height && static_cast<uint64_t>(left + column) < width;
-      return inside ? load(row, column, channel) : hn::Zero(Tag());
-    };
-    const auto transform = [&](const auto& read) HWY_ATTR {
-      const float total =
-          transform_input_tile(read, image.channels, planes.at(0, tile), planes.position_stride);
-      served[tile] = total == 0 ||
-                     total / winograd::kMostEnergyRatio < least_window_energy(read, image.channels) ||
-                     serves_each_window(grid, corner, image, total);
-    };
-    const bool is_inner = top >= 0 && top + kSide <= height && left >= 0 && left + kSide <= width;
-    is_inner ? transform(load) : transform(load_or_pad);
+    const int64_t origin = (top * grid.x.image + left) * image.pixel_stride;
+    const bool is_inner = top >= 0 && top + (kSide - 1) * grid.y.dilation < grid.y.image && left >= 0 &&
+                          left + (kSide - 1) * grid.x.dilation < grid.x.image;
+    const Range rows = is_inner ? Range{0, kSide} : grid.y.steps_on_image(top, grid.y.dilation, kSide);
+    const Range columns = is_inner ? Range{0, kSide} : grid.x.steps_on_image(left, grid.x.dilation, kSide);
+    float total = 0;
+    float least = 0;
+    for (int64_t tap = 0; tap < grid.z.kernel; ++tap) {
+      const float* const slice = slice_of(grid, corner, image, tap);
+      const auto load = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {
+        const float* at = slice + (origin + row * row_step + channel + column * column_step);
+        const bool is_new_in_next_tile = column >= kSide - kOutputSide;
+        if (is_new_in_next_tile) __builtin_prefetch(at + to_next_tile, 0, 2);
+        return hn::LoadU(Tag(), at);
+      };
+      const auto load_or_pad = [=](int64_t row, int64_t column, int64_t channel) HWY_ATTR {
+        const bool inside = slice != nullptr && row >= rows.begin && row < rows.end &&
+                            column >= columns.begin && column < columns.end;
+        return inside ? load(row, column, channel) : hn::Zero(Tag());
+      };
+      const auto transform = [&](const auto& read) HWY_ATTR {
+        total += transform_input_tile(read, image.channels, planes.at(0, tile) + tap * image.channels,
+                                      planes.position_stride);
+        least += least_window_energy(read, image.channels);
+      };
+      is_inner&& slice != nullptr ? transform(load) : transform(load_or_pad);
+    }
+    served[tile] = total == 0 || total / winograd::kMostEnergyRatio < least ||
+                   serves_each_window(grid, corner, image, total);
   }
 }
 
-void transform_weights(const PackedMatrix& filters, int64_t row, float* matrices, int64_t matrix_stride) {
+void transform_weights(const PackedMatrix& filters, int64_t slices, int64_t row, float* matrices,
+                       int64_t matrix_stride) {
   constexpr int kLineVectors = kLineFloats / kLanes;
-  const int64_t channels = filters.depth / 9;
+  const int64_t terms = filters.depth / 9;
   const int64_t panel_width = panel_format().width;
   for (int64_t first = 0; first < filters.columns; first += panel_width) {
-    const int64_t count = channels * std::min(panel_width, round_up(filters.columns - first, kLanes));
+    const int64_t count = terms / slices * std::min(panel_width, round_up(filters.columns - first, kLanes));
     const auto transform =
         count % (kLineVectors * kLanes) == 0 ? transform_panel<kLineVectors> : transform_panel<1>;
-    transform(filters.data + first * filters.depth, count, row, matrices + first * channels, matrix_stride);
+    for (int64_t slice = 0; slice < slices; ++slice) {
+      transform(filters.data + first * filters.depth + slice * 9 * count, count, row,
+                matrices + first * terms + slice * count, matrix_stride);
+    }
   }
 }
 
@@ -292,7 +302,7 @@ void transform_output(const Grid& grid, Range tiles, const Planes& planes, const
                           .addend = first.addend,
                           .bias = first.bias,
                           .row_stride = patch.row_stride * output.stride,
-                          .pixel_stride = output.stride,
+                          .pixel_stride = patch.column_stride * output.stride,
                           .rows = patch.rows,
                           .columns = patch.columns,
                           .low = activation.low,
@@ -327,9 +337,9 @@ void winograd::transform_input(const Grid& grid, Range tiles, const Image& image
   HWY_DYNAMIC_DISPATCH(transform_input)(grid, tiles, image, planes, served);
 }
 
-void winograd::transform_weights(const PackedMatrix& filters, int64_t row, float* matrices,
+void winograd::transform_weights(const PackedMatrix& filters, int64_t slices, int64_t row, float* matrices,
                                  int64_t matrix_stride) {
-  HWY_DYNAMIC_DISPATCH(transform_weights)(filters, row, matrices, matrix_stride);
+  HWY_DYNAMIC_DISPATCH(transform_weights)(filters, slices, row, matrices, matrix_stride);
 }
 
 void winograd::transform_output(const Grid& grid, Range tiles, const Planes& planes, const bool* served,

@@ -16,6 +16,9 @@ inline constexpr int64_t kLineFloats = 16;
 // The register tile has this many rows and a panel's columns.
 inline constexpr int64_t kTileRows = 6;
 
+// Enough rows to hide the time that a block of B takes to arrive from memory.
+inline constexpr int64_t kMostBlockRows = 48 * kTileRows;
+
 // Multiply-adds below which a task costs more to hand out than to do.
 inline constexpr int64_t kLeastTaskWork = 100'000;
 
@@ -57,6 +60,9 @@ inline constexpr int64_t kMostDepth = 1024;
 inline int64_t depth_step(int64_t depth) {
   return even_step(depth, depth < kMostDepth ? kMostDepth : kMostDepth / 2, kLineFloats);
 }
+
+// The columns of a block of B this deep that is to stay in this machine's L2 cache.
+int64_t block_columns(int64_t words, int64_t panel_width);
 
 // Calls `visit(Range)` for each step of `depth`, and once even if that is 0.
 template <class Visit>

@@ -12,18 +12,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
-namespace {
-
-using tile::Vector;
-
-struct Float32 {
-  static constexpr int64_t kTerms = 1;
-
-  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
-  static tile::Words words_of(const float* a, int64_t stride, int64_t, int64_t) { return {a, stride}; }
-};
-
-}  // namespace
 
 PanelFormat panel_format() { return {tile::kLanes, tile::kPanelWidth}; }
 
@@ -34,7 +22,7 @@ void activate_rows(const Activation& activation, float* data, int64_t rows, int6
 
 void multiply_f32_block(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b, Range depth,
                         const GemmOutput& c, const Lookahead& lookahead) {
-  tile::multiply<Float32>(rows, a, a_stride, b, depth, c, lookahead);
+  tile::multiply<tile::Float32>(rows, a, a_stride, b, depth, c, lookahead);
 }
 
 }  // namespace onnxrun::kernels::HWY_NAMESPACE

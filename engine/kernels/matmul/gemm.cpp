@@ -3,13 +3,11 @@
 
 #include <algorithm>
 
+#include "core/system/machine.h"
 #include "kernels/matmul/blocks.h"
 
 namespace onnxrun::kernels {
 namespace {
-
-// Enough rows to hide the time that a block of B takes to arrive from memory.
-constexpr int64_t kBlockRows = 48 * kTileRows;
 
 void multiply(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b, const GemmOutput& c) {
   for_each_depth_step(b.depth,
@@ -21,6 +19,11 @@ void multiply(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix
 int64_t packed_floats(int64_t depth, int64_t columns, Precision precision) {
   return checked_mul(PackedMatrix{.depth = depth, .precision = precision}.words(),
                      round_up(columns, kLineFloats));
+}
+
+int64_t block_columns(int64_t words, int64_t panel_width) {
+  const auto floats = static_cast<int64_t>(l2_cache_size() / 4 / sizeof(float));
+  return std::max<int64_t>(floats / (words + 1) / panel_width, 1) * panel_width;
 }
 
 void multiply_block(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b, Range depth,
@@ -74,7 +77,7 @@ void for_each_block(const Products& products, int64_t most_rows, Callback<const 
 }
 
 void gemm(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix& b, const GemmOutput& c) {
-  const int64_t step = even_step(rows, kBlockRows, kTileRows);
+  const int64_t step = even_step(rows, kMostBlockRows, kTileRows);
   for (int64_t row = 0; row < rows; row += step) {
     multiply(std::min(step, rows - row), a + row * a_stride, a_stride, b, offset(c, row, 0));
   }
@@ -92,7 +95,7 @@ void parallel_gemm(int64_t rows, const float* a, int64_t a_stride, std::span<con
   int64_t columns = 0;
   for (const PackedMatrix& matrix : b) columns += round_up(matrix.columns, width);
 
-  for_each_block({1, rows, columns, b[0].depth}, kBlockRows, [&](const ProductBlock& block) {
+  for_each_block({1, rows, columns, b[0].depth}, kMostBlockRows, [&](const ProductBlock& block) {
     int64_t first = 0;
     for (size_t i = 0; i < b.size(); first += round_up(b[i++].columns, width)) {
       const Range own{std::max<int64_t>(block.columns.begin - first, 0),

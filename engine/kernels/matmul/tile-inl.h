@@ -15,7 +15,6 @@
 #include <array>
 #include <utility>
 
-#include "core/system/machine.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/simd/epilogue-inl.h"
 #include "kernels/simd/unroll-inl.h"
@@ -46,8 +45,33 @@ struct Words {
   int64_t stride;
 };
 
+struct Float32 {
+  static constexpr int64_t kTerms = 1;
+
+  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
+  static Words words_of(const float* a, int64_t stride, int64_t, int64_t) { return {a, stride}; }
+};
+
+// Where a tile's sums go.
+struct Results {
+  float* c;
+  int64_t c_stride;
+  float scale;
+  const float* bias;
+  const float* addend;
+  bool clips;
+  float low;
+  float high;
+
+  void set_clip(const SplitActivation& activation) {
+    clips = activation.clips();
+    low = activation.low;
+    high = activation.high;
+  }
+};
+
 // Tiles side by side, one for each of some panels of equal width.
-struct Tiles {
+struct Tiles : Results {
   const float* a;
   int64_t a_stride;
   const float* b;
@@ -58,19 +82,11 @@ struct Tiles {
   Stream next_a;
   Stream next_b;  // for the first panel
   Stream other;
-
-  float* c;
-  int64_t c_stride;
-  float scale;
-  const float* bias;
-  const float* addend;
-  bool clips;
-  float low;
-  float high;
 };
 
-template <class Arithmetic, int kRows, int kVectors>
-HWY_INLINE void add_term(const float* a, int64_t a_stride, const float* b, Vector (&sums)[kRows][kVectors]) {
+// `a(row)` is that row's term.
+template <class Arithmetic, int kRows, int kVectors, class Term>
+HWY_INLINE void add_term(const Term& a, const float* b, Vector (&sums)[kRows][kVectors]) {
   const Tag d;
   Vector factors[kVectors];
 #pragma GCC unroll 4
@@ -81,14 +97,14 @@ HWY_INLINE void add_term(const float* a, int64_t a_stride, const float* b, Vecto
   }
 #pragma GCC unroll 6
   for (int r = 0; r < kRows; ++r) {
-    const Vector value = hn::Set(d, a[r * a_stride]);
+    const Vector value = hn::Set(d, a(r));
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) sums[r][v] = Arithmetic::multiply_add(value, factors[v], sums[r][v]);
   }
 }
 
 template <int kRows, int kVectors>
-HWY_INLINE void store_sums(const Tiles& tiles, int64_t column, Vector (&sums)[kRows][kVectors]) {
+HWY_INLINE void store_sums(const Results& tiles, int64_t column, Vector (&sums)[kRows][kVectors]) {
   const Tag d;
   const int64_t stride = tiles.c_stride;
   const Vector scale = hn::Set(d, tiles.scale);
@@ -133,10 +149,11 @@ HWY_FLATTEN void multiply_tiles(Tiles& tiles) {
       for (const float* const line_end = a + kLineFloats; a != line_end;
            a += kUnrolled, b += kUnrolled * kWidth) {
 #pragma GCC unroll 4
-        for (int k = 0; k < kUnrolled; ++k) add_term<Arithmetic>(a + k, a_stride, b + k * kWidth, sums);
+        for (int k = 0; k < kUnrolled; ++k)
+          add_term<Arithmetic>([&](int r) { return a[r * a_stride + k]; }, b + k * kWidth, sums);
       }
     }
-    for (; a != end; ++a, b += kWidth) add_term<Arithmetic>(a, a_stride, b, sums);
+    for (; a != end; ++a, b += kWidth) add_term<Arithmetic>([&](int r) { return a[r * a_stride]; }, b, sums);
     store_sums(tiles, panel * kWidth, sums);
   }
 }
@@ -156,9 +173,10 @@ TileKernel kernel_for(int64_t rows, int64_t vectors) {
 }
 
 // A tile whose last vector overhangs C is computed in a buffer.
-inline void multiply_ragged_tile(TileKernel kernel, const Tiles& tile, int64_t rows, int64_t columns) {
+template <class Tile>
+void multiply_ragged_tile(void (*kernel)(Tile&), const Tile& tile, int64_t rows, int64_t columns) {
   HWY_ALIGN float buffer[kTileRows][kPanelWidth];
-  Tiles inner = tile;
+  Tile inner = tile;
   inner.c = buffer[0];
   inner.c_stride = kPanelWidth;
   inner.bias = inner.addend = nullptr;
@@ -195,23 +213,18 @@ void multiply(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix
 
   const int64_t padded_columns = round_up(b.columns, kLanes);
   const int64_t whole_columns = b.columns / kPanelWidth * kPanelWidth;
-  const int64_t block_floats = l2_cache_size() / 4 / sizeof(float);
-  const int64_t block_width =
-      std::max<int64_t>(block_floats / (depth.size() + 1) / kPanelWidth, 1) * kPanelWidth;
+  const int64_t block_width = block_columns(depth.size(), kPanelWidth);
   const int64_t tile_rows = ceil_div(rows, kTileRows);
   const int64_t fetches = depth.size() / kLineFloats;  // in each tile
   const int64_t other_lines =
       ceil_div(std::ssize(lookahead.other),
                kLineFloats * (fetches * tile_rows * ceil_div(b.columns, kPanelWidth)) + 1);
 
-  Tiles tiles{.depth = depth.size(),
-              .panel_stride = kPanelWidth * b.words(),
-              .other = {lookahead.other.data(), other_lines},
-              .c_stride = c.stride,
-              .scale = c.scale,
-              .clips = activation.clips(),
-              .low = activation.low,
-              .high = activation.high};
+  Tiles tiles{{.c_stride = c.stride, .scale = c.scale}};
+  tiles.set_clip(activation);
+  tiles.depth = depth.size();
+  tiles.panel_stride = kPanelWidth * b.words();
+  tiles.other = {lookahead.other.data(), other_lines};
   for (int64_t first = 0; first < b.columns; first += block_width) {
     const int64_t end = std::min(first + block_width, b.columns);
     // Rows that lie far apart share cache sets, and fetching more of them would evict those in use.

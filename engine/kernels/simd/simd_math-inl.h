@@ -52,14 +52,30 @@ HWY_INLINE V power_of_two(D d, V rounded) {
   return hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
 }
 
-// Gives the f of e^x = 2^n * (1 + f), and sets `rounded` to n + kExponentRounder.
+// Gives the r of e^x = 2^n * e^r, and sets `rounded` to n + kExponentRounder.
 template <class D, class V>
-HWY_INLINE V exp_fraction(D d, V x, V& rounded) {
+HWY_INLINE V exp_remainder(D d, V x, V& rounded) {
   rounded = hn::MulAdd(x, hn::Set(d, 1.44269504F), hn::Set(d, kExponentRounder));
   const V n = hn::Sub(rounded, hn::Set(d, kExponentRounder));
-  const V r = hn::MulAdd(n, hn::Set(d, 2.12194440e-4F), hn::NegMulAdd(n, hn::Set(d, 0.693359375F), x));
+  return hn::MulAdd(n, hn::Set(d, 2.12194440e-4F), hn::NegMulAdd(n, hn::Set(d, 0.693359375F), x));
+}
+
+// Likewise the f of e^x = 2^n * (1 + f).
+template <class D, class V>
+HWY_INLINE V exp_fraction(D d, V x, V& rounded) {
+  const V r = exp_remainder(d, x, rounded);
   const V tail = polynomial(d, r, 0.5F, 0.166665424F, 0.0416662803F, 0.00836665935F, 0.00139465803F);
   return hn::MulAdd(hn::Mul(r, r), tail, r);
+}
+
+// 1 + e^x, which needs less care than e^x. It is infinite from 88.4 on.
+template <class D, class V>
+HWY_INLINE V one_plus_exp(D d, V x) {
+  V rounded;
+  const V r = exp_remainder(d, clip(d, x, -30, 88.7F), rounded);
+  const V mantissa =
+      polynomial(d, r, 1.0F, 0.999999707F, 0.499991492F, 0.166676366F, 0.041897972F, 0.0082903F);
+  return hn::MulAdd(mantissa, power_of_two(d, rounded), hn::Set(d, 1));
 }
 
 // Zero below -86.5, where results come close to the subnormals, which are slow to compute with.
@@ -90,7 +106,7 @@ HWY_INLINE V tanh(D d, V x) {
 
 template <class D, class V>
 HWY_INLINE V sigmoid(D d, V x) {
-  return hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), exp(d, hn::Neg(x))));
+  return hn::Div(hn::Set(d, 1), one_plus_exp(d, hn::Neg(x)));
 }
 
 // The chance that a standard normal variable exceeds |x|, within 2e-7. Its logarithm is nearly a parabola.
@@ -122,15 +138,14 @@ HWY_INLINE V gelu(D d, V x) {
   return hn::Mul(x, hn::IfNegativeThenElse(x, tail, hn::Sub(hn::Set(d, 1), tail)));
 }
 
-// x * sigmoid(gate)
 template <class D, class V>
-HWY_INLINE V gated(D d, V x, V gate) {
-  return hn::Div(x, hn::Add(hn::Set(d, 1), exp(d, hn::Neg(gate))));
+HWY_INLINE V swish(D d, V x, float alpha) {
+  return hn::Div(x, one_plus_exp(d, hn::Mul(x, hn::Set(d, -alpha))));
 }
 
 template <class D, class V>
 HWY_INLINE V gelu_tanh(D d, V x) {
-  return gated(d, x, hn::Mul(x, polynomial(d, hn::Mul(x, x), 1.59576912F, 0.0713548163F)));
+  return hn::Div(x, one_plus_exp(d, hn::Mul(x, polynomial(d, hn::Mul(x, x), -1.59576912F, -0.0713548163F))));
 }
 
 template <class D, class V>
@@ -163,7 +178,7 @@ HWY_INLINE void with_activation(D d, const Activation& activation, const Body& b
     case Activation::Kind::Sigmoid:
       return body([=](V x) HWY_ATTR { return sigmoid(d, x); });
     case Activation::Kind::Swish:
-      return body([=](V x) HWY_ATTR { return gated(d, x, hn::Mul(x, hn::Set(d, alpha))); });
+      return body([=](V x) HWY_ATTR { return swish(d, x, alpha); });
     case Activation::Kind::Tanh:
       return body([=](V x) HWY_ATTR { return tanh(d, x); });
     case Activation::Kind::Gelu:
