@@ -16,16 +16,6 @@ HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
 namespace {
 
-struct PanelFloats {
-  FloatVector first;
-  FloatVector second;
-};
-
-HWY_INLINE PanelFloats scaled(Halves steps, FloatVector scale) {
-  return {hn::Mul(hn::ConvertTo(kFloats, hn::PromoteLowerTo(kWords, steps)), scale),
-          hn::Mul(hn::ConvertTo(kFloats, hn::PromoteUpperTo(kWords, steps)), scale)};
-}
-
 void quantize_run(const float* x, int64_t count, Quantization to, Interval limits, uint8_t* y) {
   const Rounding round(to, limits);
   const FloatVector scale = hn::Set(kFloats, to.scale);
@@ -44,10 +34,11 @@ void dequantize_run(const uint8_t* x, int64_t count, Quantization from, float* y
   const FloatVector scale = hn::Set(kFloats, from.scale);
   float rest[kPanel];
   for (int64_t i = 0; i < count; i += kPanel) {
-    const PanelFloats values = scaled(centre(load_panel(x + i, count - i)), scale);
+    const Halves steps = centre(load_panel(x + i, count - i));
     float* to = count - i < kPanel ? rest : y + i;
-    hn::StoreU(values.first, kFloats, to);
-    hn::StoreU(values.second, kFloats, to + kWordLanes);
+    hn::StoreU(hn::Mul(hn::ConvertTo(kFloats, hn::PromoteLowerTo(kWords, steps)), scale), kFloats, to);
+    hn::StoreU(hn::Mul(hn::ConvertTo(kFloats, hn::PromoteUpperTo(kWords, steps)), scale), kFloats,
+               to + kWordLanes);
   }
   std::copy_n(rest, count % kPanel, y + count - count % kPanel);
 }
@@ -85,7 +76,7 @@ void look_up(const uint8_t* values, const uint8_t* changes, const uint8_t* x, in
     for (int row = 0; row < 128; row += 16) {
       lower = hn::Xor(lower, hn::TableLookupBytesOr0(hn::LoadDup128(kBytes, changes + row), index));
       upper = hn::Xor(upper, hn::TableLookupBytesOr0(hn::LoadDup128(kBytes, changes + 128 + row), index));
-      index = settled(hn::Sub(index, hn::Set(kBytes, 16)));
+      index = accumulate(index, hn::Set(kBytes, 256 - 16));
     }
     const auto chosen = hn::IfNegativeThenElse(
         hn::BitCast(kSignedBytes, bytes), hn::BitCast(kSignedBytes, upper), hn::BitCast(kSignedBytes, lower));
@@ -94,24 +85,46 @@ void look_up(const uint8_t* values, const uint8_t* changes, const uint8_t* x, in
   for (; i < count; ++i) y[i] = values[x[i]];
 }
 
-void combine_rows(const ByteArithmetic& how, const uint8_t* first, const uint8_t* second, int64_t rows,
-                  int64_t count, uint8_t* y) {
-  const Centring centre_a(how.a);
-  const Centring centre_b(how.b);
-  const Rounding round(how.result, how.limits);
-  const FloatVector a_scale = hn::Set(kFloats, how.a.scale);
-  const FloatVector b_scale = hn::Set(kFloats, how.b.scale);
-  const FloatVector scale = hn::Set(kFloats, how.result.scale);
-  const bool adds = how.kind == ByteArithmetic::Kind::Add;
+// Takes each of a word's four bytes in turn, so that nothing has to move between lanes.
+template <bool kAdds>
+HWY_INLINE void combine(ByteArithmetic how, const uint8_t* first, const uint8_t* second, int64_t rows,
+                        int64_t count, uint8_t* y) {
+  const Rounding rounding(how.result, how.limits);
+  const auto load = [](const uint8_t* from, int64_t size, const Quantization& q) HWY_ATTR {
+    return hn::BitCast(kWords, hn::Xor(load_bytes(from, size), hn::Set(kBytes, q.flip())));
+  };
+  const auto restored = [](Words words, int shift, const Quantization& q) HWY_ATTR {
+    const Words byte = hn::And(hn::ShiftRightSame(words, shift), hn::Set(kWords, 0xFF));
+    return hn::Mul(hn::ConvertTo(kFloats, hn::Sub(byte, hn::Set(kWords, q.unsigned_zero()))),
+                   hn::Set(kFloats, q.scale));
+  };
   for (int64_t row = 0; row < rows; ++row, first += count, y += count) {
-    for (int64_t i = 0; i < count; i += kPanel) {
-      const PanelFloats a = scaled(centre_a(load_panel(first + i, count - i)), a_scale);
-      const PanelFloats b = scaled(centre_b(load_panel(second + i, count - i)), b_scale);
-      const PanelFloats c = adds ? PanelFloats{hn::Add(a.first, b.first), hn::Add(a.second, b.second)}
-                                 : PanelFloats{hn::Mul(a.first, b.first), hn::Mul(a.second, b.second)};
-      store_panel(round(hn::Div(c.first, scale), hn::Div(c.second, scale)), y + i, count - i);
+    for (int64_t i = 0; i < count; i += kByteLanes) {
+      const Words a_words = load(first + i, count - i, how.a);
+      const Words b_words = load(second + i, count - i, how.b);
+      Words words = hn::Zero(kWords);
+#pragma GCC unroll 4
+      for (int shift = 0; shift < 32; shift += 8) {
+        const FloatVector a = restored(a_words, shift, how.a);
+        const FloatVector b = restored(b_words, shift, how.b);
+        const FloatVector steps =
+            hn::Div(kAdds ? hn::Add(a, b) : hn::Mul(a, b), hn::Set(kFloats, how.result.scale));
+        words = hn::Or(words, hn::ShiftLeftSame(rounding.round(steps), shift));
+      }
+      const Bytes bytes = hn::Xor(hn::BitCast(kBytes, words), hn::Set(kBytes, how.result.flip()));
+      if (HWY_LIKELY(count - i >= kByteLanes)) {
+        hn::StoreU(bytes, kBytes, y + i);
+      } else {
+        hn::StoreN(bytes, kBytes, y + i, count - i);
+      }
     }
   }
+}
+
+HWY_FLATTEN void combine_rows(const ByteArithmetic& how, const uint8_t* first, const uint8_t* second,
+                              int64_t rows, int64_t count, uint8_t* y) {
+  if (how.kind == ByteArithmetic::Kind::Add) return combine<true>(how, first, second, rows, count, y);
+  combine<false>(how, first, second, rows, count, y);
 }
 
 }  // namespace

@@ -9,6 +9,8 @@ namespace onnxrun::kernels {
 struct Interval {
   float low = 0;
   float high = 0;
+
+  bool operator==(const Interval&) const = default;
 };
 
 // A byte stands for (byte - zero) * scale.
@@ -46,6 +48,7 @@ class ByteTable {
   const Values& values() const { return values_; }
   // `y` may be `x`.
   void apply(const uint8_t* x, int64_t count, uint8_t* y) const;
+  bool operator==(const ByteTable&) const = default;
 
  private:
   Values values_;
@@ -64,6 +67,7 @@ struct ByteArithmetic {
 
   // `first` and `y`, which may be the same, have `rows` rows of `count` bytes. `second` has one for them all.
   void apply(const uint8_t* first, const uint8_t* second, int64_t rows, int64_t count, uint8_t* y) const;
+  bool operator==(const ByteArithmetic&) const = default;
 };
 
 }  // namespace onnxrun::kernels

@@ -74,7 +74,8 @@ struct WideSum {
   HWY_INLINE void add(Bytes codes, Bytes terms) {
     sum = kAddsQuads
               ? add_quads(sum, codes, terms)
-              : settled(hn::SumOfMulQuadAccumulate(kWords, codes, hn::BitCast(kSignedBytes, terms), sum));
+              : accumulate(sum, hn::SumOfMulQuadAccumulate(kWords, codes, hn::BitCast(kSignedBytes, terms),
+                                                           hn::Zero(kWords)));
   }
   HWY_INLINE Words total() const { return sum; }
 };
@@ -84,7 +85,7 @@ struct NarrowSum {
   Halves sum;
 
   HWY_INLINE void start(Halves zero_points, Halves negated_sums) { sum = hn::Mul(zero_points, negated_sums); }
-  HWY_INLINE void add(Bytes codes, Bytes terms) { sum = settled(hn::Add(sum, multiply_pairs(codes, terms))); }
+  HWY_INLINE void add(Bytes codes, Bytes terms) { sum = accumulate(sum, multiply_pairs(codes, terms)); }
   HWY_INLINE Words total() const { return hn::WidenMulPairwiseAdd(kWords, sum, hn::Set(kHalves, 1)); }
 };
 

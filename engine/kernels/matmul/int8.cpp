@@ -55,12 +55,6 @@ using Kind = ByteScheme::Kind;
 
 constexpr int64_t kQuadBytes = kPanel * kQuad;
 
-// `count` is a whole number of quads.
-HWY_INLINE Bytes load_quads(const uint8_t* from, int64_t count) {
-  if (HWY_LIKELY(count >= kByteLanes)) return hn::LoadU(kBytes, from);
-  return hn::LoadN(kBytes, from, count);
-}
-
 void sum_rows(RowBlock& block, uint8_t flip, int centre) {
   const hn::Repartition<uint64_t, FloatTag> longs;
   const int64_t stride = block.stride;
@@ -71,7 +65,7 @@ void sum_rows(RowBlock& block, uint8_t flip, int centre) {
   for (int64_t row = 0; row < block.rows.size(); ++row) {
     const uint8_t* at = block.data + row * stride;
     auto total =
-        hn::SumsOf8(hn::IfThenElseZero(rest, hn::Xor(load_quads(at + whole, end - at - whole), flips)));
+        hn::SumsOf8(hn::IfThenElseZero(rest, hn::Xor(load_bytes(at + whole, end - at - whole), flips)));
     for (int64_t i = 0; i < whole; i += kByteLanes)
       total = hn::Add(total, hn::SumsOf8(hn::Xor(hn::LoadU(kBytes, at + i), flips)));
     block.sums[row] = static_cast<int32_t>(hn::ReduceSum(longs, total) - stride * centre);
@@ -87,7 +81,7 @@ void take_out_outliers(RowBlock& block, uint8_t flip, int centre) {
   const auto shift = hn::Set(kSignedBytes, static_cast<int8_t>(128 - centre));
   const Bytes to_signed = hn::Set(kBytes, flip ^ 0x80);
   for (int64_t i = 0; i < size; i += kByteLanes) {
-    const auto values = hn::BitCast(kSignedBytes, hn::Xor(load_quads(source + i, size - i), to_signed));
+    const auto values = hn::BitCast(kSignedBytes, hn::Xor(load_bytes(source + i, size - i), to_signed));
     const Bytes moved = hn::BitCast(kBytes, hn::Add(values, shift));
     const Bytes wrapped = hn::Xor(moved, hn::BitCast(kBytes, hn::SaturatedAdd(values, shift)));
     const auto pairs = hn::BitCast(magnitudes, hn::Abs(multiply_pairs(hn::Set(kBytes, 1), moved)));
@@ -120,7 +114,7 @@ void prepare_rows(RowBlock& block, const Quantization& from, const PackedBytes& 
   } else if (from.is_signed) {
     const int64_t size = block.rows.size() * block.stride;
     for (int64_t i = 0; i < size; i += kByteLanes)
-      hn::StoreU(hn::Xor(load_quads(block.data + i, size - i), hn::Set(kBytes, 0x80)), kBytes,
+      hn::StoreU(hn::Xor(load_bytes(block.data + i, size - i), hn::Set(kBytes, 0x80)), kBytes,
                  block.copy + i);
   } else {
     return;
@@ -136,7 +130,7 @@ struct Tile {
 };
 
 template <int kRows, Kind kKind>
-HWY_INLINE void sum_in_words(const Tile& tile) {
+HWY_INLINE void sum_in_words(Tile tile) {
   const auto step = [](Words sums, Bytes inputs, Bytes weights) HWY_ATTR {
     if constexpr (kKind == Kind::Quads) return add_quads(sums, inputs, weights);
     return add_pairs(sums, multiply_pairs(weights, inputs), hn::Set(kHalves, 1));
@@ -172,8 +166,8 @@ HWY_INLINE void add_run(const uint8_t* inputs, int64_t stride, const uint8_t* we
 #pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
     const Bytes quad = broadcast_word(kBytes, inputs + r * stride);
-    parts[r][0] = settled(multiply_pairs(quad, hn::LoadU(kBytes, weights)));
-    parts[r][1] = settled(multiply_pairs(quad, hn::LoadU(kBytes, weights + kByteLanes)));
+    parts[r][0] = multiply_pairs(quad, hn::LoadU(kBytes, weights));
+    parts[r][1] = multiply_pairs(quad, hn::LoadU(kBytes, weights + kByteLanes));
   }
   while (--count > 0) {
     inputs += kQuad;
@@ -183,14 +177,16 @@ HWY_INLINE void add_run(const uint8_t* inputs, int64_t stride, const uint8_t* we
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
       const Bytes quad = broadcast_word(kBytes, inputs + r * stride);
-      parts[r][0] = settled(hn::Add(parts[r][0], multiply_pairs(quad, first)));
-      parts[r][1] = settled(hn::Add(parts[r][1], multiply_pairs(quad, second)));
+      parts[r][0] = accumulate(parts[r][0], multiply_pairs(quad, first));
+      parts[r][1] = accumulate(parts[r][1], multiply_pairs(quad, second));
     }
   }
 #pragma GCC unroll 16
   for (int i = 0; i < 2 * kRows; ++i) {
     int32_t* at = sums + i * kWordLanes;
-    hn::StoreU(add_pairs(hn::LoadU(kWords, at), parts[i / 2][i % 2], hn::Set(kHalves, 1)), kWords, at);
+    hn::StoreU(hn::Add(hn::LoadU(kWords, at),
+                       hn::WidenMulPairwiseAdd(kWords, parts[i / 2][i % 2], hn::Set(kHalves, 1))),
+               kWords, at);
   }
 }
 
@@ -233,6 +229,18 @@ void add_outliers(const RowBlock& block, const uint8_t* weights, int32_t* sums) 
   }
 }
 
+void take_weight_zeros(const RowBlock& block, const int32_t* zeros, int32_t* sums) {
+  const Words first = hn::LoadU(kWords, zeros);
+  const Words second = hn::LoadU(kWords, zeros + kWordLanes);
+  for (const int32_t row_sum : std::span(block.sums, block.rows.size())) {
+    const Words factor = hn::Set(kWords, row_sum);
+    hn::StoreU(hn::NegMulAdd(first, factor, hn::LoadU(kWords, sums)), kWords, sums);
+    hn::StoreU(hn::NegMulAdd(second, factor, hn::LoadU(kWords, sums + kWordLanes)), kWords,
+               sums + kWordLanes);
+    sums += kPanel;
+  }
+}
+
 void multiply_block(const RowBlock& block, const PackedBytes& right, Range columns,
                     const IntegerOutput& output) {
   HWY_ALIGN int32_t sums[kMostRows * kPanel];
@@ -256,14 +264,12 @@ void multiply_block(const RowBlock& block, const PackedBytes& right, Range colum
     for (; row + 2 <= rows; row += 2) multiply_tile<2>(tile(row), right, panel);
     if (row < rows) multiply_tile<1>(tile(row), right, panel);
     add_outliers(block, weights, sums);
-    const bool has_zeros = right.zeros != nullptr;
+    if (right.zeros != nullptr) take_weight_zeros(block, right.zeros + column, sums);
     store_sums(output, {sums,
                         block.rows,
                         {column, std::min(column + kPanel, columns.end)},
                         block.zero,
-                        right.column_sums + column,
-                        has_zeros ? block.sums : nullptr,
-                        has_zeros ? right.zeros + column : nullptr});
+                        right.column_sums + column});
   }
   finish_block(output, block.rows, columns);
 }

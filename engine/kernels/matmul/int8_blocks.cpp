@@ -18,10 +18,8 @@ namespace {
 struct Columns {
   HWY_INLINE Columns(const IntegerOutput& output, const PanelSums& panel, int64_t within)
       : sums(panel.sums + within),
-        row_sums(panel.row_sums),
         width(std::clamp<int64_t>(panel.columns.size() - within, 0, kWordLanes)),
         offset(hn::Zero(kWords)),
-        zero(offset),
         scale(hn::Set(kFloats, output.input_scale)),
         bias(hn::Zero(kFloats)) {
     if (width == 0) return;
@@ -31,7 +29,6 @@ struct Columns {
       offset = hn::NegMulAdd(hn::LoadU(kWords, panel.column_sums + within), hn::Set(kWords, panel.input_zero),
                              offset);
     }
-    if (row_sums != nullptr) zero = hn::LoadU(kWords, panel.weight_zeros + within);
     if (output.weight_scales != nullptr) {
       scale = hn::Mul(scale, output.scale_per_column ? hn::LoadN(kFloats, output.weight_scales + first, width)
                                                      : hn::Set(kFloats, *output.weight_scales));
@@ -44,19 +41,14 @@ struct Columns {
     bias = hn::Div(bias, hn::Set(kFloats, step));
   }
 
-  HWY_INLINE Words sum(int64_t row) const {
-    const Words value = hn::Add(hn::LoadU(kWords, sums + row * kPanel), offset);
-    return row_sums == nullptr ? value : hn::NegMulAdd(zero, hn::Set(kWords, row_sums[row]), value);
-  }
+  HWY_INLINE Words sum(int64_t row) const { return hn::Add(hn::LoadU(kWords, sums + row * kPanel), offset); }
   HWY_INLINE FloatVector number(int64_t row) const {
     return hn::Add(hn::Mul(hn::ConvertTo(kFloats, sum(row)), scale), bias);
   }
 
   const int32_t* sums;
-  const int32_t* row_sums;
   int64_t width;
   Words offset;
-  Words zero;
   FloatVector scale;
   FloatVector bias;
 };

@@ -11,15 +11,13 @@ namespace onnxrun::kernels {
 inline constexpr int64_t kQuad = 4;
 inline constexpr int64_t kTileRows = 6;
 
-// The true sums are sums - input_zero * column_sums - row_sums * weight_zeros; null pointers stand for zeros.
+// The true sums are sums - input_zero * column_sums.
 struct PanelSums {
   const int32_t* sums = nullptr;  // a whole panel for each row
   Range rows;
   Range columns;
   int32_t input_zero = 0;
-  const int32_t* column_sums = nullptr;   // of this panel
-  const int32_t* row_sums = nullptr;      // of these rows
-  const int32_t* weight_zeros = nullptr;  // of this panel
+  const int32_t* column_sums = nullptr;  // of this panel, if any
 };
 
 void store_sums(const IntegerOutput& output, const PanelSums& panel);

@@ -63,18 +63,26 @@ HWY_INLINE Halves multiply_pairs(Bytes unsigned_pairs, Bytes signed_pairs) {
   return hn::SatWidenMulPairwiseAdd(kHalves, unsigned_pairs, hn::BitCast(kSignedBytes, signed_pairs));
 }
 
-// Ends a step of a sum. Left to itself, GCC reorders a tile's integer sums until they no longer fit the
+// sums + terms. Left to itself, GCC reorders and copies a tile's integer sums until they no longer fit the
 // registers.
 template <class V>
-HWY_INLINE V settled(V sums) {
+HWY_INLINE V accumulate(V sums, V terms) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  asm volatile("" : "+v"(sums.raw));
-#endif
+  if constexpr (sizeof(hn::TFromV<V>) == 4) {
+    asm volatile("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(terms.raw));
+  } else if constexpr (sizeof(hn::TFromV<V>) == 2) {
+    asm volatile("vpaddw %1, %0, %0" : "+v"(sums.raw) : "v"(terms.raw));
+  } else {
+    asm volatile("vpaddb %1, %0, %0" : "+v"(sums.raw) : "v"(terms.raw));
+  }
   return sums;
+#else
+  return hn::Add(sums, terms);
+#endif
 }
 
 HWY_INLINE Words add_pairs(Words sums, Halves a, Halves b) {
-  return settled(hn::Add(sums, hn::WidenMulPairwiseAdd(kWords, a, b)));
+  return accumulate(sums, hn::WidenMulPairwiseAdd(kWords, a, b));
 }
 
 // The four bytes at `from`, in every lane.
@@ -94,7 +102,11 @@ HWY_INLINE Halves odd_bytes(Bytes bytes) {
   return hn::BitCast(kHalves, hn::ShiftRight<8>(hn::BitCast(d, bytes)));
 }
 
-// These touch `count` bytes, or a panel's worth if that is less.
+// These touch `count` bytes, or a vector's or a panel's worth if that is less.
+HWY_INLINE Bytes load_bytes(const uint8_t* from, int64_t count) {
+  if (HWY_LIKELY(count >= kByteLanes)) return hn::LoadU(kBytes, from);
+  return hn::LoadN(kBytes, from, count);
+}
 HWY_INLINE PanelBytes load_panel(const uint8_t* from, int64_t count) {
   if (HWY_LIKELY(count >= kPanel)) return hn::LoadU(kPanelBytes, from);
   return hn::LoadN(kPanelBytes, from, count);
@@ -133,13 +145,14 @@ class Rounding {
     return hn::Xor(hn::DemoteTo(kPanelBytes, halves), flip_);
   }
 
- private:
-  static constexpr float kRounder = 0x1.8p23F;  // adding it leaves the nearest integer in the lowest bits
-
+  // The unsigned byte, in a word.
   HWY_INLINE Words round(FloatVector steps) const {
     const FloatVector kept = hn::Min(at_least(low_, steps), high_);
     return hn::Add(hn::BitCast(kWords, hn::Add(kept, hn::Set(kFloats, kRounder))), shift_);
   }
+
+ private:
+  static constexpr float kRounder = 0x1.8p23F;  // adding it leaves the nearest integer in the lowest bits
 
   FloatVector low_;
   FloatVector high_;
