@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/convert.h"
 #include "print/words.h"
 
 namespace onnxrun::cli {
@@ -15,7 +16,30 @@ bool decides(const Node& node) {
   return contains(kOperators, node.op);
 }
 
+bool quantizes(const Node& node) {
+  const std::string_view name = std::string_view(node.op).substr(node.op.rfind('.') + 1);
+  return name == "QuantizeLinear" || name == "QGemm" || name.starts_with("QLinear");
+}
+
 }  // namespace
+
+std::set<std::string> quantized_values(const Model& model) {
+  std::set<std::string> names;
+  for (const Node& node : model.graph.nodes) {
+    if (quantizes(node) && !node.outputs.empty() && node.outputs[0] != kNoValue)
+      names.insert(model.graph.values[node.outputs[0]].name);
+  }
+  return names;
+}
+
+bool differ_by_ties(const Tensor& actual, const Tensor& expected) {
+  if (actual.type() != expected.type() || !is_integer(expected.dtype())) return false;
+  const std::vector<int32_t> got = values_as<int32_t>(actual);
+  const std::vector<int32_t> wanted = values_as<int32_t>(expected);
+  size_t further = 0;
+  for (size_t i = 0; i < got.size(); ++i) further += std::abs(int64_t{got[i]} - wanted[i]) > 1 ? 1 : 0;
+  return further <= got.size() / 1000;
+}
 
 std::set<std::string> decisive_values(const Model& model) {
   std::set<std::string> names;
@@ -41,7 +65,7 @@ Model with_decisions_on(Model model, const NamedTensors& values, NamedTensors& i
     graph.inputs.push_back(given);
     inputs.push_back({model.inputs.back().name, tensor});
     for (Node& node : graph.nodes) {
-      if (decides(node)) std::ranges::replace(node.inputs, own, given);
+      if (decides(node) || is_integer(tensor.dtype())) std::ranges::replace(node.inputs, own, given);
     }
   }
   return model;

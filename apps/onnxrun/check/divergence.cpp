@@ -51,13 +51,16 @@ class Search {
     std::vector<Names> groups(1);
     size_t bytes = 0;
     Names decisive_names = decisive_values(optimised_.model());
+    decisive_names.insert(quantized_.begin(), quantized_.end());
     NamedTensors decisive;
     size_t room = budget / 2;
     const NamedTensors outputs =
         observe(optimised_, [&](size_t index, const StepInfo& step, const StepResult& result) {
           if (!found_.first && holds_nan(result.tensor)) report(nan_in(index, step, result, "optimised"));
           if (result.name.empty() || found_.first) return;
-          if (decisive_names.erase(result.name) != 0 && is_float(result.tensor.dtype()) &&
+          const DataType dtype = result.tensor.dtype();
+          const bool is_quantized = quantized_.contains(result.name) && is_integer(dtype);
+          if (decisive_names.erase(result.name) != 0 && (is_float(dtype) || is_quantized) &&
               result.tensor.bytes() <= room) {
             decisive.push_back({result.name, in_model_layout(result).clone()});
             room -= result.tensor.bytes();
@@ -139,12 +142,14 @@ class Search {
     compared_.insert(name);
     if (magnitude > 0)
       found_.largest_error = std::max(found_.largest_error, comparison.max_error / magnitude);
-    if (!comparison.matches()) report({Divergence::Cause::Difference, index, step, name, comparison.problem});
+    if (comparison.matches() || (quantized_.contains(name) && differ_by_ties(actual, expected))) return;
+    report({Divergence::Cause::Difference, index, step, name, comparison.problem});
   }
 
   const Runner& optimised_;
   const NamedTensors& inputs_;
   const Tolerance tolerance_;
+  const Names quantized_ = quantized_values(optimised_.model());
 
   std::optional<Runner> plain_;
   NamedTensors plain_inputs_;
