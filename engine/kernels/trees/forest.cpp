@@ -8,6 +8,7 @@
 #include <bit>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <span>
 
 #include "core/system/threads.h"
@@ -61,26 +62,50 @@ void sweep(const Forest::Node* nodes, Forest::Tree tree, const int32_t* codes, i
   }
 }
 
-// A row on its way through a tree. `place` is where its leaf goes: the tree's number times kRows, plus the
+constexpr int64_t kTreesAtOnce = 8;
+
+// Rows on their way through trees. A place is where a leaf goes: the tree's number times kRows, plus the
 // row's.
-struct Walker {
-  int32_t at;
-  uint32_t place;
+struct Walkers {
+  using List = std::array<int32_t, kTreesAtOnce * kRows + kMostLanes>;
+
+  List at;
+  List places;
+  int64_t count = 0;
 };
 
-void walk(const Forest::Node* nodes, Walker* walkers, int64_t count, const int32_t* codes, int32_t* leaves) {
-  while (count > 0) {
-    int64_t kept = 0;
+// Appends the chosen lanes to lists that have `count` entries, and returns their new length.
+HWY_INLINE int64_t append(Walkers& walkers, int64_t count, Codes at, Codes places, hn::Mask<CodeTag> chosen) {
+  hn::CompressStore(at, chosen, CodeTag(), &walkers.at[count]);
+  return count + static_cast<int64_t>(hn::CompressStore(places, chosen, CodeTag(), &walkers.places[count]));
+}
+
+// Stepping and sorting out those who have arrived are passes of their own, or each store would wait for a
+// step.
+void walk(const Forest::Node* nodes, Walkers& walkers, const int32_t* codes, int32_t* leaves) {
+  const CodeTag d;
+  Walkers arrived;
+  while (walkers.count > 0) {
+    const int64_t count = walkers.count;
+#pragma GCC unroll 2
     for (int64_t i = 0; i < count; ++i) {
-      const auto [at, place] = walkers[i];
-      const Forest::Node& node = nodes[at];
-      const int32_t next = node.next[static_cast<int>(codes[node.codes + place % kRows] > node.bound)];
-      leaves[place] = next;
-      walkers[kept] = {next, place};
-      kept += static_cast<int>(next >= 0);
+      const Forest::Node& node = nodes[walkers.at[i]];
+      walkers.at[i] =
+          node.next[static_cast<int>(codes[node.codes + (walkers.places[i] & (kRows - 1))] > node.bound)];
     }
-    count = kept;
+    int64_t kept = 0;
+    int64_t done = arrived.count;
+    for (int64_t i = 0; i < count; i += static_cast<int64_t>(hn::Lanes(d))) {
+      const Codes at = hn::LoadU(d, &walkers.at[i]);
+      const Codes places = hn::LoadU(d, &walkers.places[i]);
+      const auto is_walker = hn::FirstN(d, count - i);
+      done = append(arrived, done, at, places, hn::And(hn::IsNegative(at), is_walker));
+      kept = append(walkers, kept, at, places, hn::AndNot(hn::IsNegative(at), is_walker));
+    }
+    walkers.count = kept;
+    arrived.count = done;
   }
+  for (int64_t i = 0; i < arrived.count; ++i) leaves[arrived.places[i]] = arrived.at[i];
 }
 
 // A sweep takes about a cycle for each node and vector, and a walk three for each level and row.
@@ -92,25 +117,24 @@ bool prefers_sweep(Forest::Tree tree, int64_t count) {
   return size * round_up(count, 4 * lanes) / lanes <= 3 * levels * count;
 }
 
-constexpr int64_t kTreesAtOnce = 8;
-
 // Calls `tally(leaves)` for each tree in turn.
 void find_leaves(const Forest::Node* nodes, std::span<const Forest::Tree> trees, const int32_t* codes,
                  int64_t count, Callback<const int32_t*> tally) {
   std::array<int32_t, kTreesAtOnce * kRows> leaves;
-  std::array<Walker, kTreesAtOnce * kRows> walkers;
+  Walkers walkers;
   for (int64_t first = 0; first < std::ssize(trees); first += kTreesAtOnce) {
     const auto some = trees.subspan(first, std::min(kTreesAtOnce, std::ssize(trees) - first));
-    int64_t walking = 0;
     for (size_t i = 0; i < some.size(); ++i) {
       if (prefers_sweep(some[i], count)) {
         sweep(nodes, some[i], codes, count, &leaves[i * kRows]);
         continue;
       }
-      for (int64_t row = 0; row < count; ++row)
-        walkers[walking++] = {some[i].root, static_cast<uint32_t>(i * kRows + row)};
+      std::fill_n(&walkers.at[walkers.count], count, some[i].root);
+      std::iota(&walkers.places[walkers.count], &walkers.places[walkers.count + count],
+                static_cast<int32_t>(i * kRows));
+      walkers.count += count;
     }
-    walk(nodes, walkers.data(), walking, codes, leaves.data());
+    walk(nodes, walkers, codes, leaves.data());
     for (size_t i = 0; i < some.size(); ++i) tally(&leaves[i * kRows]);
   }
 }

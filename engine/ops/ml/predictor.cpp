@@ -7,6 +7,8 @@
 
 #include "core/convert.h"
 #include "core/system/threads.h"
+#include "kernels/elementwise/row_functions.h"
+#include "kernels/reduce/softmax.h"
 #include "ops/ml/parsed_once.h"
 
 namespace onnxrun::ml {
@@ -24,23 +26,33 @@ double probit(double chance) {
   return x;
 }
 
-void softmax(std::span<double> scores, bool keeps_zeros) {
-  const double largest = std::ranges::max(scores);
-  double total = 0;
-  for (double& score : scores) {
-    if (score != 0 || !keeps_zeros) total += score = std::exp(score - largest);
+// A softmax of the scores that are not zero.
+template <class T>
+void softmax_without_zeros(std::span<T> scores) {
+  const T largest = std::ranges::max(scores);
+  T total = 0;
+  for (T& score : scores) {
+    if (score != 0) total += score = std::exp(score - largest);
   }
-  for (double& score : scores) score = total == 0 ? 1 / static_cast<double>(scores.size()) : score / total;
+  for (T& score : scores) score = total == 0 ? 1 / static_cast<T>(scores.size()) : score / total;
 }
 
-void apply(Transform transform, std::span<double> scores, size_t columns) {
-  if (transform == Transform::Logistic) {
-    for (double& score : scores) score = 1 / (1 + std::exp(-score));
-  } else if (transform == Transform::Probit) {
-    for (double& score : scores) score = probit(score);
-  } else if (transform != Transform::None) {
-    for (size_t first = 0; first < scores.size(); first += columns)
-      softmax(scores.subspan(first, columns), transform == Transform::SoftmaxZero);
+template <class T>
+void apply(Transform transform, T* scores, int64_t rows, int64_t columns) {
+  switch (transform) {
+    case Transform::None:
+      return;
+    case Transform::Softmax:
+      return kernels::softmax({rows, columns, 1, false}, scores, scores);
+    case Transform::Logistic:
+      return kernels::row_function(kernels::Operation::Activate, kDataTypeOf<T>)(
+          {{scores}, scores, rows * columns, {.activation = {kernels::Activation::Kind::Sigmoid}}});
+    case Transform::SoftmaxZero:
+      for (int64_t row = 0; row < rows; ++row)
+        softmax_without_zeros(std::span(scores + row * columns, columns));
+      return;
+    case Transform::Probit:
+      for (T& score : std::span(scores, rows * columns)) score = static_cast<T>(probit(score));
   }
 }
 
@@ -68,12 +80,13 @@ void write_results(const Predictor& predictor, const Batch& batch, int64_t first
       std::memcpy(io.out(0) + (first + row) * size, predictor.labels.data() + batch.classes[row] * size,
                   size);
   }
-  if (std::byte* target = io.out(classifies ? 1 : 0)) {
-    const int64_t count = batch.rows * predictor.columns;
-    apply(predictor.transform, std::span(batch.scores, count), predictor.columns);
-    convert(batch.scores, DataType::Float64,
-            target + first * predictor.columns * size_of(predictor.score_type), predictor.score_type, count);
-  }
+  std::byte* scores = io.out(classifies ? 1 : 0);
+  if (scores == nullptr) return;
+  Floats::dispatch(predictor.score_type, [&]<class T>() {
+    T* target = reinterpret_cast<T*>(scores) + first * predictor.columns;
+    std::copy_n(batch.scores, batch.rows * predictor.columns, target);
+    apply(predictor.transform, target, batch.rows, predictor.columns);
+  });
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ struct Predictor {
   int64_t features = 0;
   bool takes_more_features = false;
   int64_t columns = 0;
-  DataType score_type = DataType::Float32;
+  DataType score_type = DataType::Float32;  // or Float64
   Transform transform = Transform::None;
   Tensor labels;  // None unless it is a classifier
   int64_t scratch_bytes = 0;

@@ -51,7 +51,7 @@ Enum read_enum(OpContext& op, std::string_view name, Enum fallback, Enum last) {
 }
 
 Predictor read_ensemble(OpContext& op) {
-  if (!is_float(op.dtype(0))) refuse_type(op.dtype(0));
+  if (!Floats::has(op.dtype(0))) refuse_type(op.dtype(0));
   Predictor predictor = predictor_of(op, read_trees_by_position(op, op.attribute<int64_t>("n_targets")),
                                      read_enum(op, "aggregate_function", Aggregate::Sum, Aggregate::Max), {});
   predictor.transform = read_enum(op, "post_transform", Transform::None, Transform::Probit);
@@ -108,7 +108,7 @@ Predictor read_classifier(OpContext& op) {
 }
 
 const OperatorRows kRows{
-    {"ai.onnx.ml.TreeEnsemble", 5, 1, [](OpContext& op) { predict(op, read_ensemble); }},
+    {"ai.onnx.ml.TreeEnsemble", 5, 1, [](OpContext& op) { predict(op, read_ensemble); }, WidensHalves},
     {"ai.onnx.ml.TreeEnsembleClassifier", 1, 1, [](OpContext& op) { predict(op, read_classifier); }},
     {"ai.onnx.ml.TreeEnsembleRegressor", 1, 1, [](OpContext& op) { predict(op, read_regressor); }},
 };
