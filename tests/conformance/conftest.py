@@ -10,15 +10,15 @@ import pytest
 from support import program
 
 REQUIREMENTS = program.ROOT / "scripts" / "environments" / "conformance.txt"
-MAKER = Path(__file__).with_name("make_node_cases.py")
+MAKER = Path(__file__).with_name("make_cases.py")
 
 
 @pytest.fixture(scope="session")
-def node_cases():
-    """The folder of the newest ONNX's node cases, which are made once and kept under build/."""
+def newest_cases():
+    """The folder of the cases that the newest ONNX makes, once, under build/."""
     cache = program.ROOT / "build" / "conformance"
-    folder = cache / hashlib.sha256(REQUIREMENTS.read_bytes() + MAKER.read_bytes()).hexdigest()[:12] / "node"
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    folder = cache / hashlib.sha256(REQUIREMENTS.read_bytes() + MAKER.read_bytes()).hexdigest()[:12]
+    cache.mkdir(parents=True, exist_ok=True)
     with open(cache / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
@@ -34,7 +34,7 @@ def node_cases():
                     REQUIREMENTS,
                 ]
                 subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-                made = Path(work, "node")
+                made = Path(work, "cases")
                 subprocess.run(
                     [sys.executable, MAKER, made], env=os.environ | {"PYTHONPATH": work}, check=True
                 )

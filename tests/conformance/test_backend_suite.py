@@ -34,8 +34,8 @@ def known_failures():
 
 
 @pytest.mark.parametrize("level", ["off", "full"])
-def test_only_the_known_failures_fail(level, node_cases):
-    folders = {"node": node_cases} | {part: DATA / part for part in PARTS}
+def test_only_the_known_failures_fail(level, newest_cases):
+    folders = {"node": newest_cases / "node"} | {part: DATA / part for part in PARTS}
     result = program.run(
         "test", *folders.values(), *TOLERANCES, "--optimize", level, "--json", expect=1, timeout=900
     )
@@ -65,6 +65,11 @@ def test_only_the_known_failures_fail(level, node_cases):
         else:
             assert kind == "refused"
             assert "unsupported" in errors[case], (case, errors[case])
+
+
+def test_block_formats_and_six_bit_floats(newest_cases):
+    result = program.run("test", newest_cases / "extra", "--rtol", 0, "--atol", 0)
+    assert result.stdout.splitlines()[-1] == "30 passed, 0 failed"
 
 
 @pytest.mark.parametrize("level", ["off", "direct", "full"])
