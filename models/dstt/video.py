@@ -81,7 +81,7 @@ def decode(video: Path, deep: bool = False) -> Generator[np.ndarray, None, None]
 
 @dataclass
 class Timing:
-    """Frame N is shown `ticks[N] * tick` seconds after the first, and that one `delay` after the file starts."""
+    """Frame N comes `ticks[N] * tick` seconds after the first, which is `delay` into the file."""
 
     tick: Fraction
     ticks: list[int]
