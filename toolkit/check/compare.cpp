@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "toolkit/formats/elements.h"
+#include "toolkit/formats/maps.h"
 
 namespace onnxrun {
 namespace {
@@ -78,6 +79,12 @@ Comparison compare_sequences(const Tensors& actual, const Tensors& expected, con
   return all;
 }
 
+Comparison compare_maps(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  if (actual.rank() == 2 && expected.rank() == 2 && actual.shape()[0] + expected.shape()[0] == 0) return {};
+  const std::optional<Tensor> table = values_in_order(expected, actual.keys());
+  return table ? compare(actual.mapped(), *table, tolerance) : Comparison{"the maps have other keys"};
+}
+
 }  // namespace
 
 Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
@@ -85,6 +92,8 @@ Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance
   if (actual.kind() == Kind::Sequence && expected.kind() == Kind::Sequence) {
     return compare_sequences(actual.elements(), expected.elements(), tolerance);
   }
+  if (actual.kind() == Kind::Map && expected.kind() == Kind::Map)
+    return compare_maps(actual, expected, tolerance);
   if (actual.type() != expected.type())
     return {format("got {}, expected {}", actual.type(), expected.type())};
 

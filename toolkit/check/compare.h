@@ -23,7 +23,7 @@ struct Comparison {
 };
 
 // Types and shapes must be equal. NaN matches NaN; infinities, integers and strings must match exactly.
-// Sequences are compared element by element.
+// Sequences are compared element by element, and maps key by key.
 Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
 
 }  // namespace onnxrun

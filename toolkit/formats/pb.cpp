@@ -7,6 +7,8 @@
 #include <climits>
 
 #include "graph/onnx/tensor_proto.h"
+#include "toolkit/formats/elements.h"
+#include "toolkit/formats/maps.h"
 
 namespace onnxrun {
 namespace {
@@ -44,6 +46,32 @@ Tensor decode_sequence(const onnx::SequenceProto& proto) {
   return Tensor::sequence(dtype, std::move(elements));
 }
 
+Tensor decode_map(const onnx::MapProto& proto) {
+  std::vector<Text> names;
+  for (const std::string& name : proto.string_keys()) names.emplace_back(name);
+  const Tensor keys = proto.key_type() == onnx::TensorProto::STRING
+                          ? Tensor::list(names)
+                          : Tensor::list(Ints(proto.keys().begin(), proto.keys().end()));
+  const Tensors values = decode_sequence(proto.values()).elements();
+  require(std::ssize(values) == keys.count(), "the map has {} keys, but {} values", keys.count(),
+          values.size());
+  return Tensor::map(keys, stacked(values, {}));
+}
+
+Tensor decode_maps(const onnx::SequenceProto& proto) {
+  require(proto.tensor_values().empty() && proto.sequence_values().empty(), "is not a sequence of maps");
+  Tensor keys = Tensor::list(Ints());
+  Tensors rows;
+  for (const onnx::MapProto& element : proto.map_values()) {
+    const Tensor map = decode_map(element);
+    if (rows.empty()) keys = map.keys();
+    const std::optional<Tensor> row = values_in_order(map, keys);
+    require(row.has_value(), "the maps of a sequence must have the same keys");
+    rows.push_back(*row);
+  }
+  return Tensor::map(keys, stacked(rows, keys.shape()));
+}
+
 Tensor decode_optional(const onnx::OptionalProto& proto) {
   if (proto.has_tensor_value()) return decode_tensor(proto.tensor_value());
   if (proto.has_sequence_value()) return decode_sequence(proto.sequence_value());
@@ -62,6 +90,9 @@ Message parse_container(Bytes bytes, std::string_view expected, std::string* nam
 }
 
 Tensor decode(Bytes bytes, PbForm form, std::string* name) {
+  if (form.is_map && form.is_sequence)
+    return decode_maps(parse_container<onnx::SequenceProto>(bytes, "sequence of maps", name));
+  if (form.is_map) return decode_map(parse_container<onnx::MapProto>(bytes, "map", name));
   if (form.is_optional) return decode_optional(parse_container<onnx::OptionalProto>(bytes, "optional", name));
   if (form.is_sequence) return decode_sequence(parse_container<onnx::SequenceProto>(bytes, "sequence", name));
   require(!bytes.empty(), "is empty");
@@ -75,6 +106,32 @@ void encode_sequence(const Tensor& sequence, onnx::SequenceProto& proto) {
   for (const Tensor& element : sequence.elements()) encode_tensor(element, *proto.add_tensor_values());
 }
 
+void encode_map(const Tensor& maps, int64_t row, onnx::MapProto& proto) {
+  const Tensor& keys = maps.keys();
+  proto.set_key_type(static_cast<int>(keys.dtype()));
+  if (keys.dtype() == DataType::String) {
+    for (const Text& key : keys.values<Text>()) proto.add_string_keys(std::string(key.view()));
+  } else {
+    for (const int64_t key : values_as<int64_t>(keys)) proto.add_keys(key);
+  }
+  Tensors values;
+  for (int64_t at = row * keys.count(); at < (row + 1) * keys.count(); ++at)
+    values.push_back(flat_slice(maps.mapped(), {at, at + 1}).reshaped({}));
+  encode_sequence(Tensor::sequence(maps.dtype(), std::move(values)), *proto.mutable_values());
+}
+
+std::string write_maps(const Tensor& maps, const std::string& name) {
+  if (maps.rank() == 1) {
+    onnx::MapProto proto;
+    encode_map(maps, 0, proto);
+    return serialize(proto, name);
+  }
+  onnx::SequenceProto proto;
+  proto.set_elem_type(onnx::SequenceProto::MAP);
+  for (int64_t row = 0; row < maps.shape().front(); ++row) encode_map(maps, row, *proto.add_map_values());
+  return serialize(proto, name);
+}
+
 }  // namespace
 
 Tensor read_pb(std::span<const std::byte> bytes, PbForm form, std::string* name) {
@@ -86,6 +143,7 @@ Tensor read_pb(std::span<const std::byte> bytes, PbForm form, std::string* name)
 }
 
 std::string write_pb(const Tensor& tensor, const std::string& name, PbForm form) {
+  if (tensor.kind() == Kind::Map) return write_maps(tensor, name);
   if (form.is_optional || tensor.kind() == Kind::None) {
     onnx::OptionalProto proto;
     const bool is_sequence = tensor.kind() == Kind::None ? form.is_sequence : tensor.kind() == Kind::Sequence;

@@ -1,4 +1,4 @@
-// ONNX's own files for values: TensorProto, SequenceProto and OptionalProto.
+// ONNX's own files for values: TensorProto, SequenceProto, MapProto and OptionalProto.
 #pragma once
 
 #include <span>
@@ -8,16 +8,17 @@
 
 namespace onnxrun {
 
-// Nothing in a file says which of the three messages it holds; the model's declaration does.
+// Nothing in a file says which of the four messages it holds; the model's declaration does.
 struct PbForm {
   bool is_sequence = false;
   bool is_optional = false;
+  bool is_map = false;
 };
 
 // The result has its own copy of the elements. An empty sequence has the type Undefined.
 Tensor read_pb(std::span<const std::byte> bytes, PbForm form, std::string* name = nullptr);
 
-// A sequence or None is written as such, whatever `form` says.
+// A sequence, a map or None is written as such, whatever `form` says.
 std::string write_pb(const Tensor& tensor, const std::string& name, PbForm form);
 
 }  // namespace onnxrun

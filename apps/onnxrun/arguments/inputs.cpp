@@ -173,7 +173,7 @@ Tensor Source::tensor(const Port& port) const {
   if (format_ == Format::Literal) return parse_literal(path_);
   if (format_ == Format::Npy) return read_npy(file_->bytes(), file_);
   if (format_ != Format::Pb) fail(Fault::Input, "is not an npy or pb file");
-  return read_pb(file_->bytes(), {port.is_sequence, port.is_optional});
+  return read_pb(file_->bytes(), {port.is_sequence, port.is_optional, port.key_dtype != DataType::Undefined});
 }
 
 Inputs read_inputs(const Model& model, const Bindings& bindings, const InputOptions& options,

@@ -5,6 +5,7 @@
 
 #include "process/paths.h"
 #include "toolkit/formats/csv.h"
+#include "toolkit/formats/maps.h"
 #include "toolkit/formats/npy.h"
 #include "toolkit/formats/pb.h"
 
@@ -21,7 +22,7 @@ std::string format_of(const std::string& path) {
 
 // An npz holds arrays alone: a sequence goes in as NAME.0, NAME.1 and so on, and None is left out.
 void add_arrays(const std::string& name, const Tensor& tensor, NamedTensors& arrays) {
-  if (tensor.kind() == Kind::Tensor) arrays.push_back({name, tensor});
+  if (as_table(tensor).kind() == Kind::Tensor) arrays.push_back({name, as_table(tensor)});
   if (tensor.kind() != Kind::Sequence) return;
   for (size_t i = 0; i < tensor.elements().size(); ++i)
     add_arrays(format("{}.{}", name, i), tensor.elements()[i], arrays);
@@ -54,7 +55,10 @@ Bindings targets_in_folder(const std::string& folder, const std::string& extensi
     const std::string stem = safe_file_name(port.name);
     std::string unique = stem;
     for (int number = 2; !taken.insert(unique).second; ++number) unique = format("{}_{}", stem, number);
-    targets.push_back({port.name, path_in(folder, unique + (port.is_sequence ? ".pb" : extension))});
+    targets.push_back(
+        {port.name,
+         path_in(folder,
+                 unique + (port.is_sequence && port.key_dtype == DataType::Undefined ? ".pb" : extension))});
   }
   return targets;
 }
@@ -117,13 +121,13 @@ std::vector<OutputFile> write_outputs(const Bindings& targets, const NamedTensor
     if (kind == ".pb") {
       file.write(write_pb(tensor, name, form_of(name, model)));
     } else if (kind == ".csv") {
-      write_csv(file, tensor);
+      write_csv(file, as_table(tensor));
     } else if (kind == ".png") {
       std::optional<Picture> backdrop;
       if (overlay != nullptr) backdrop = frame(read_picture(overlay->bytes(), 3), options.framing);
       write_tensor_as_png(file, tensor, options.levels, backdrop ? &*backdrop : nullptr);
     } else {
-      const NpyParts parts = encode_npy(tensor);
+      const NpyParts parts = encode_npy(as_table(tensor));
       file.write(parts.header);
       file.write(parts.data());
     }

@@ -52,8 +52,10 @@ NamedTensor read_value(const std::string& path, const Port& port) {
   NamedTensor value;
   with_context([&] { return path; },
                [&] {
-                 value.tensor = read_pb(map_file(path, Fault::Input)->bytes(),
-                                        {port.is_sequence, port.is_optional}, &value.name);
+                 value.tensor =
+                     read_pb(map_file(path, Fault::Input)->bytes(),
+                             {port.is_sequence, port.is_optional, port.key_dtype != DataType::Undefined},
+                             &value.name);
                });
   return value;
 }
@@ -91,6 +93,10 @@ void check_data_set(const std::string& data_set, const Runner& runner, const Tol
     Port port = ports[i];
     port.is_sequence |=
         outputs[i].tensor.kind() == Kind::Sequence;  // a model need not declare its outputs' types
+    if (const Tensor& map = outputs[i].tensor; map.kind() == Kind::Map) {
+      port.key_dtype = map.keys().dtype();
+      port.is_sequence = map.rank() == 2;
+    }
     const Comparison comparison = compare(outputs[i].tensor, read_value(paths[i], port).tensor, tolerance);
     if (!comparison.matches()) fail(Fault::Run, "output \"{}\": {}", port.name, comparison.problem);
   }

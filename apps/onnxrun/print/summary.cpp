@@ -43,6 +43,11 @@ std::string text_of(const Summary& summary) {
 
 Summary::Summary(std::string value_name, const Tensor& tensor)
     : name(std::move(value_name)), type(tensor.type()) {
+  if (type.kind == Kind::Map) {
+    *this = Summary(name, tensor.mapped());
+    maps = tensor;
+    return;
+  }
   if (type.kind == Kind::Sequence) {
     for (const Tensor& element : tensor.elements())
       elements.emplace_back(format("{}.{}", name, elements.size()), element);
@@ -85,7 +90,15 @@ Json Summary::json() const {
   const Strings numbers = figures();
   for (size_t i = 0; i < kFigureNames.size(); ++i)
     object.add(kFigureNames[i], numbers.empty() ? Json() : json_number(numbers[i]));
-  if (values.kind() == Kind::Tensor) {
+  if (maps.kind() == Kind::Map) {
+    std::vector<Json> list(maps.rank() == 1 ? 1 : maps.shape().front(), Json::object());
+    for (int64_t i = 0, width = maps.keys().count(); i < maps.mapped().count(); ++i) {
+      const std::string text = element_text(maps.mapped(), i);
+      list[i / width].add(element_text(maps.keys(), i % width),
+                          type.dtype == DataType::String ? Json(text) : json_number(text));
+    }
+    object.add("values", list);
+  } else if (values.kind() == Kind::Tensor) {
     std::vector<Json> list;
     for (int64_t i = 0; i < values.count(); ++i) {
       const std::string text = element_text(values, i);

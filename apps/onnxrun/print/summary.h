@@ -29,6 +29,7 @@ struct Summary {
   TensorType type;
   std::optional<Statistics> statistics;
   Tensor values;  // None if there are many
+  Tensor maps;    // if it is a map, whose table the rest describes
   std::vector<Summary> elements;
   std::vector<RankedClass> top;
 };
