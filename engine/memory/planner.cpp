@@ -130,35 +130,58 @@ ArenaLayout place_in_time_order(std::span<const Lifetime> buffers, const Order& 
 }  // namespace
 
 size_t live_peak(std::span<const Lifetime> buffers) {
-  std::vector<std::pair<int32_t, int64_t>> changes;
+  Ints changes;
   for (const Lifetime& buffer : buffers) {
-    changes.emplace_back(buffer.first, buffer.bytes);
-    changes.emplace_back(buffer.last + 1, -static_cast<int64_t>(buffer.bytes));
+    if (buffer.last + 2 > std::ssize(changes)) changes.resize(buffer.last + 2);
+    changes[buffer.first] = checked_add(changes[buffer.first], buffer.bytes);
+    changes[buffer.last + 1] -= buffer.bytes;
   }
-  std::ranges::sort(changes);
   int64_t live = 0;
   int64_t peak = 0;
-  for (const auto& [step, change] : changes) {
+  for (const int64_t change : changes) {
     live = checked_add(live, change);
     peak = std::max(peak, live);
   }
   return peak;
 }
 
-ArenaLayout plan_arena(std::span<const Lifetime> buffers) {
-  std::vector<Lifetime> padded(buffers.begin(), buffers.end());
+std::optional<ArenaLayout> ArenaPlanner::restack(std::span<const Lifetime> buffers) {
+  const auto same_life = [](const Lifetime& a, const Lifetime& b) {
+    return a.first == b.first && a.last == b.last;
+  };
+  if (!std::ranges::equal(buffers, buffers_, same_life)) return std::nullopt;
+  ArenaLayout layout{std::vector<size_t>(buffers.size())};
+  std::vector<size_t> tops(buffers.size());  // 0 until a buffer is placed
+  for (const int32_t index : upwards_) {
+    for (const int32_t other : conflicts_[index])
+      layout.offsets[index] = std::max(layout.offsets[index], tops[other]);
+    tops[index] = layout.offsets[index] + buffers[index].bytes;
+    layout.arena_bytes = std::max(layout.arena_bytes, tops[index]);
+  }
+  return layout;
+}
+
+ArenaLayout ArenaPlanner::plan(std::vector<Lifetime> buffers) {
+  constexpr size_t kHarmlessWaste = size_t{1} << 20;
   int64_t total = 0;
-  for (Lifetime& buffer : padded) {
+  for (Lifetime& buffer : buffers) {
     buffer.bytes = round_up(buffer.bytes, kAlignment) + kGuardBytes;
     total = checked_add(total, buffer.bytes);  // so that no offset can overflow
   }
-  const size_t bound = live_peak(padded);
-  const Order by_start = order_by(padded.size(), [&](int32_t index) { return padded[index].first; });
-  const auto conflicts = find_conflicts(padded, by_start);
-  ArenaLayout layout =
-      conflicts ? place_by_size(padded, *conflicts, bound) : place_in_time_order(padded, by_start);
-  layout.live_peak_bytes = bound;
-  return layout;
+  const size_t bound = live_peak(buffers);
+  std::optional<ArenaLayout> layout = restack(buffers);
+  if (!layout || layout->arena_bytes > bound + bound / 10 + kHarmlessWaste) {
+    const Order by_start = order_by(buffers.size(), [&](int32_t index) { return buffers[index].first; });
+    auto conflicts = find_conflicts(buffers, by_start);
+    layout = conflicts ? place_by_size(buffers, *conflicts, bound) : place_in_time_order(buffers, by_start);
+    if (conflicts) {
+      conflicts_ = std::move(*conflicts);
+      upwards_ = order_by(buffers.size(), [&](int32_t index) { return layout->offsets[index]; });
+      buffers_ = std::move(buffers);
+    }
+  }
+  layout->live_peak_bytes = bound;
+  return std::move(*layout);
 }
 
 }  // namespace onnxrun

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,7 +22,21 @@ struct ArenaLayout {
 };
 
 // Buffers that are alive at the same step do not overlap.
-ArenaLayout plan_arena(std::span<const Lifetime> buffers);
+class ArenaPlanner {
+ public:
+  // If only the sizes have changed since the last call, the buffers keep their order from bottom to top,
+  // which takes next to no time, unless that wastes memory.
+  ArenaLayout plan(std::vector<Lifetime> buffers);
+
+ private:
+  using Order = std::vector<int32_t>;
+
+  std::optional<ArenaLayout> restack(std::span<const Lifetime> buffers);
+
+  std::vector<Lifetime> buffers_;
+  Order upwards_;
+  std::vector<Order> conflicts_;
+};
 
 // The most bytes that are alive at one step.
 size_t live_peak(std::span<const Lifetime> buffers);

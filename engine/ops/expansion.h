@@ -22,6 +22,12 @@ class Expansion {
   ValueId operator()(std::string op, ValueIds inputs, Attributes attributes = {}, int opset = kLatestOpset) {
     return body_.add_node(std::move(op), std::move(inputs), std::move(attributes), opset);
   }
+  template <class T>
+  ValueId with_parameters(std::string op, ValueIds inputs, T parameters) {
+    const ValueId output = (*this)(std::move(op), std::move(inputs));
+    body_.nodes.back().parameters = Parameters::of(std::move(parameters));
+    return output;
+  }
   ValueIds with_outputs(size_t count, std::string op, ValueIds inputs, Attributes attributes = {});
   ValueId cast(ValueId value, DataType to);
   ValueId reshape(ValueId value, const Shape& shape);
@@ -36,8 +42,5 @@ class Expansion {
   OpContext& op_;
   Graph body_;
 };
-
-// The function of an operator that runs as the standard's function body says.
-void expand_standard_function(OpContext& op);
 
 }  // namespace onnxrun

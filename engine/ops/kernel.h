@@ -12,6 +12,10 @@
 
 namespace onnxrun {
 
+namespace kernels {
+struct Activation;
+}
+
 // The memory of one step. An input or output that the node leaves out is null. Elements are aligned to their
 // own size and no further, and not a byte beyond the last one may be touched.
 struct Buffers {
@@ -44,12 +48,41 @@ struct Band {
   };
 
   std::vector<Rows> inputs;  // the others are passed whole
-  Attributes attributes;     // these replace the node's own of the same names
+  Parameters parameters;     // if given, they replace the node's own
 };
 
 // Gives the band for `rows` along `axis` of the output, or nothing if those rows cannot be computed alone.
 // Later rows never need earlier input rows than earlier ones do.
 using Divider = std::function<std::optional<Band>(int64_t axis, Range rows)>;
+
+// A value "lies in" a permutation p when it is Transpose(stored, p). This is the node that gives the same
+// result from stored values.
+struct Relaid {
+  Parameters parameters;              // if given, they replace the node's own
+  std::string op;                     // likewise
+  std::optional<Ints> output_layout;  // if it is not the input's
+};
+
+// How a node can work on values whose axes lie in another order.
+struct LayoutRule {
+  enum class Wish {
+    FollowsInput,      // input 0 may stay as it lies
+    FollowsAllInputs,  // all inputs must lie in the same way
+    IfChannelsLast,    // input 0 may stay as it lies, if its channels are last
+    ChannelsLast,      // it is worth transposing input 0 to have its channels last
+  };
+
+  Wish wish = Wish::FollowsInput;
+  std::function<std::optional<Relaid>(const Ints& layout)> in;
+};
+
+// What a node can still take over from those that follow it, in the order in which it would apply them.
+struct Epilogue {
+  std::optional<size_t> bias_input;      // a constant for each element of the last axis
+  std::optional<size_t> residual_input;  // of the output's shape
+  std::function<Parameters(const kernels::Activation&)> with_activation;
+  Parameters with_max_pool;  // of 2x2, with strides of 2
+};
 
 // What an operator's function has said about a node. OpContext explains each part.
 struct Lowering {
@@ -60,6 +93,8 @@ struct Lowering {
   size_t scratch_bytes = 0;
   double flops = 0;
   Divider divider;
+  LayoutRule layout;
+  Epilogue epilogue;
 
   std::optional<size_t> view_offset;
   std::vector<size_t> in_place_inputs;
@@ -69,27 +104,20 @@ struct Lowering {
   std::vector<size_t> wide_outputs;
 
   Tensors results;
+  std::optional<Range> measured_axes;
   Evaluator evaluator;
-  std::optional<Graph> expansion;
+  GraphPtr expansion;
+
+  // What the function has read, and so what its answers depend on.
+  enum Reading : uint8_t { Sizes = 1, Elements = 2, ParsedSizes = 4, ParsedElements = 8 };
+  std::vector<uint8_t> readings;  // of each input
+  Parameters parameters;          // if it has just parsed them
+  Strings parsed_attributes;
 };
 
 // Thrown to the specialiser when an operator needs the elements of an input that has not been computed yet.
 struct ValueNeeded {
   ValueId value;
-};
-
-// What operators need from the runtime.
-class Host {
- public:
-  virtual ~Host() = default;
-
-  virtual const Options& options() const = 0;
-
-  // Calls `make` unless something has been made of the same weights in the same `form` before.
-  virtual std::shared_ptr<const void> pack(const Tensor& weights, const std::string& form,
-                                           const std::function<std::shared_ptr<const void>()>& make) = 0;
-
-  virtual Evaluator compile(Graph subgraph) = 0;
 };
 
 }  // namespace onnxrun

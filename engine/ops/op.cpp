@@ -12,11 +12,20 @@ OpContext::OpContext(const Graph& graph, const Node& node, Host& host, bool shap
       node_(node),
       host_(host),
       shapes_only_(shapes_only),
-      attribute_read_(node.attributes.end() - node.attributes.begin()) {}
+      attribute_read_(node.attributes.end() - node.attributes.begin()),
+      readings_(node.inputs.size()) {}
+
+void OpContext::parse_with(const std::function<Parameters()>& parse) {
+  is_parsing_ = true;
+  lowering_.parameters = parse();
+  is_parsing_ = false;
+}
 
 void OpContext::ignore(std::string_view name) {
   const auto found = std::ranges::find(node_.attributes, name, &Attribute::name);
-  if (found != node_.attributes.end()) attribute_read_[found - node_.attributes.begin()] = true;
+  if (found == node_.attributes.end()) return;
+  attribute_read_[found - node_.attributes.begin()] = true;
+  if (is_parsing_) lowering_.parsed_attributes.emplace_back(name);
 }
 
 size_t OpContext::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
@@ -36,6 +45,12 @@ const Value& OpContext::input(size_t index) const {
 Kind OpContext::kind(size_t index) const { return input(index).type->kind; }
 
 const TensorType& OpContext::type(size_t index) const {
+  const TensorType& type = tensor_type(index);
+  readings_[index] |= is_parsing_ ? Lowering::Sizes | Lowering::ParsedSizes : Lowering::Sizes;
+  return type;
+}
+
+const TensorType& OpContext::tensor_type(size_t index) const {
   const TensorType& type = *input(index).type;
   require(type.kind == Kind::Tensor, "input {} must be a tensor, but is {}", index, type);
   return type;
@@ -53,7 +68,9 @@ DataType OpContext::common_dtype(size_t begin, size_t end) const {
 
 Tensor OpContext::value(size_t index) const {
   const TensorType& wanted = type(index);
-  if (is_constant(index)) return input(index).constant->aligned();
+  readings_[index] |= is_parsing_ ? Lowering::Elements | Lowering::ParsedElements : Lowering::Elements;
+  if (input(index).constant) return input(index).constant->aligned();
+  if (input(index).recipe) return host_.resident(input(index));
   if (wanted.count() == 0) return Tensor::zeros(wanted.dtype, wanted.shape);
   throw ValueNeeded{node_.inputs[index]};
 }
@@ -115,15 +132,22 @@ void OpContext::result(Tensor tensor) {
   lowering_.results.push_back(std::move(tensor));
 }
 
+void OpContext::measure(Range axes) {
+  result(Tensor::list(Ints(shape(0).begin() + axes.begin, shape(0).begin() + axes.end)));
+  lowering_.measured_axes = axes;
+}
+
 void OpContext::evaluate(Evaluator evaluator) { lowering_.evaluator = std::move(evaluator); }
 
-void OpContext::expand(Graph body) {
-  require(body.inputs.size() <= node_.inputs.size(), "the subgraph takes {} inputs, but the node has only {}",
-          body.inputs.size() - node_.captures, input_count());
+void OpContext::expand(GraphPtr body) {
+  require(body->inputs.size() <= node_.inputs.size(),
+          "the subgraph takes {} inputs, but the node has only {}", body->inputs.size() - node_.captures,
+          input_count());
   lowering_.expansion = std::move(body);
 }
 
 void OpContext::divisible_along(Ints axes, const std::vector<size_t>& inputs) {
+  if (!shapes_only_) return;
   std::vector<std::pair<size_t, Shape>> shapes;
   for (const size_t index : inputs) {
     if (has_input(index)) shapes.emplace_back(index, shape(index));
@@ -140,26 +164,21 @@ void OpContext::divisible_along(Ints axes, const std::vector<size_t>& inputs) {
   });
 }
 
-const Tensor& OpContext::take_weights(size_t index) {
+const Value& OpContext::take_weights(size_t index) {
   if (!is_constant(index)) throw ValueNeeded{node_.input(index)};
+  readings_[index] |= Lowering::Sizes | Lowering::Elements;
   lowering_.packed_inputs.push_back(index);
-  return *input(index).constant;
+  return input(index);
 }
 
-Evaluator OpContext::subgraph(std::string_view name) {
-  Graph body = *attribute<GraphPtr>(name);
-  // Captured weights become the subgraph's own constants, so that it can pack them.
-  for (int capture = 1; capture <= node_.captures; ++capture) {
-    const Value& outer = graph_.values[node_.inputs[node_.inputs.size() - capture]];
-    if (!outer.constant) continue;
-    ValueId& formal = body.inputs[body.inputs.size() - capture];
-    body.values[formal] = outer;
-    formal = body.add_value();
+Trip OpContext::subgraph(std::string_view name) {
+  Subgraph subgraph{attribute<GraphPtr>(name)};
+  for (size_t index = input_count(); index < node_.inputs.size(); ++index) {
+    const bool is_fixed = graph_.is_fixed(node_.inputs[index]);
+    subgraph.captures.push_back(is_fixed ? graph_.values[node_.inputs[index]] : Value());
+    if (is_fixed) lowering_.packed_inputs.push_back(index);
   }
-  for (Node& node : body.nodes) {
-    if (node.op == "Slice") node.attributes.set("in_loop", int64_t{1});
-  }
-  return host_.compile(std::move(body));
+  return host_.compile(std::move(subgraph));
 }
 
 Lowering OpContext::finish() {
@@ -178,6 +197,7 @@ Lowering OpContext::finish() {
     }
   }
   if (shapes_only()) lowering_.kernel = nullptr;
+  lowering_.readings = std::move(readings_);
   return std::move(lowering_);
 }
 

@@ -18,13 +18,16 @@ enum Trait : unsigned {
   // float16 and bfloat16 inputs reach the function as float32, and its float32 outputs are narrowed again.
   WidensHalves = 1,
   // Each output element depends on the same element of the broadcast inputs alone, and no attribute names an
-  // axis
-  // (from opset 7 on), so the axes may come in any order.
+  // axis (from opset 7 on), so the axes may come in any order.
   Elementwise = 2,
   // Never folded into a constant.
   Random = 4,
   // Made by rewrites and expansions; a model may not use it.
   Internal = 8,
+  // It only moves the elements of input 0, or of all inputs if it takes any number, and never looks at them.
+  Moves = 16,
+  // Of constants it makes a recipe, however small, in which rewrites can find the integers.
+  Dequantizes = 32,
 };
 
 inline constexpr size_t kVariadic = SIZE_MAX;

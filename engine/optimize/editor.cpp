@@ -2,19 +2,24 @@
 
 #include <algorithm>
 
+#include "ops/op.h"
+#include "optimize/shapes/fold.h"
+#include "optimize/shapes/trace.h"
+
 namespace onnxrun {
 
-Editor::Editor(Graph& graph) : graph_(graph) {
-  for (const Node& node : graph.nodes) {
+Editor::Editor(const Draft& draft) : draft_(draft), graph_(draft.graph) {
+  for (const Node& node : graph_.nodes) {
     for (const ValueId id : node.inputs) {
       if (id != kNoValue) ++facts(id).readers;
     }
   }
-  for (const ValueId id : graph.outputs) ++facts(id).readers;
+  for (const ValueId id : graph_.outputs) ++facts(id).readers;
 }
 
-void Editor::apply(Graph& graph, const Rule& rule) {
-  Editor editor(graph);
+void Editor::apply(const Draft& draft, const Rule& rule) {
+  Graph& graph = draft.graph;
+  Editor editor(draft);
   for (Node& node : graph.nodes) editor.visit(std::move(node), rule);
   graph.nodes.assign(std::make_move_iterator(editor.nodes_.begin()),
                      std::make_move_iterator(editor.nodes_.end()));
@@ -56,7 +61,6 @@ void Editor::release(ValueIds ids) {
     const ValueId id = ids.back();
     ids.pop_back();
     if (id == kNoValue || --facts(id).readers > 0) continue;
-    graph_.values[id].constant.reset();
     Node* node = facts(id).producer;
     if (node == nullptr || node->outputs.size() > 1) continue;
     ids.insert(ids.end(), node->inputs.begin(), node->inputs.end());
@@ -64,6 +68,8 @@ void Editor::release(ValueIds ids) {
     *node = {};
   }
 }
+
+Dims Editor::dims(ValueId id) const { return draft_.trace.dims(graph_.values[id]); }
 
 bool Editor::is_float32(ValueId id) const {
   return id != kNoValue && type(id).dtype == DataType::Float32 && type(id).count() > 0;
@@ -79,11 +85,37 @@ const Node* Editor::sole_producer(ValueId id, std::string_view op) const {
   return node != nullptr && readers(id) == 1 && node->outputs.size() == 1 ? node : nullptr;
 }
 
-std::optional<float> Editor::scalar(ValueId id) const {
-  const Tensor* constant = graph_.constant(id);
-  if (constant == nullptr || constant->dtype() != DataType::Float32 || constant->count() != 1)
+std::optional<Tensor> Editor::elements(ValueId id) const {
+  return graph_.is_fixed(id) ? pinned_elements(id) : std::nullopt;
+}
+
+std::optional<Tensor> Editor::pinned_elements(ValueId id) const {
+  if (id == kNoValue || !graph_.values[id].is_constant() || type(id).kind != Kind::Tensor)
     return std::nullopt;
-  return constant->aligned().data<float>()[0];
+  draft_.trace.pin(graph_.values[id]);
+  return draft_.host.elements(graph_.values[id]).aligned();
+}
+
+std::optional<float> Editor::scalar(ValueId id) const {
+  if (!graph_.is_fixed(id) || type(id).dtype != DataType::Float32 || type(id).count() != 1)
+    return std::nullopt;
+  return *elements(id)->data<float>();
+}
+
+Lowering Editor::ask(const Node& node) const {
+  return with_context([&] { return describe(node); },
+                      [&] { return lower(graph_, node, draft_.host, /*shapes_only=*/true); });
+}
+
+bool Editor::holds(const Node& node, bool (*property)(const Lowering&)) const {
+  const bool answer = property(ask(node));
+  if (Graph part = excerpt(graph_, node); std::ranges::any_of(part.values, &Value::varies)) {
+    draft_.trace.record([=, &host = draft_.host](Trace& trace, const Tensors&) mutable {
+      for (Value& value : part.values) trace.update(value);
+      return property(lower(part, part.nodes[0], host, /*shapes_only=*/true)) == answer;
+    });
+  }
+  return answer;
 }
 
 void Editor::add(Node node) {
@@ -91,21 +123,50 @@ void Editor::add(Node node) {
   append(std::move(node));
 }
 
-ValueId Editor::add(std::string op, ValueIds inputs, Attributes attributes, TensorType result, int opset) {
-  const ValueId output = graph_.add_value({.type = std::move(result)});
-  add({std::move(op), std::move(inputs), {output}, std::move(attributes), opset});
+ValueId Editor::add(Operation operation, ValueIds inputs, DataType dtype, const Dims& dims) {
+  const ValueId output = graph_.add_value(value_of(dtype, dims));
+  add({.op = std::move(operation.op),
+       .inputs = std::move(inputs),
+       .outputs = {output},
+       .parameters = std::move(operation.parameters)});
   return output;
 }
 
-ValueId Editor::reshape(ValueId id, const Shape& shape) {
-  if (graph_.shape(id) == shape) return id;
-  if (const Tensor* constant = graph_.constant(id)) return graph_.add_constant(constant->reshaped(shape));
-  return add("Reshape", {id}, {{"shape", shape}}, {type(id).dtype, shape}, 1);
+ValueId Editor::add_like(ValueId model, Operation operation, ValueIds inputs) {
+  return add(std::move(operation), std::move(inputs), type(model).dtype, dims(model));
 }
 
-void Editor::become(std::string op, ValueIds inputs, Attributes attributes,
-                    const std::vector<const Node*>& absorbed, int opset) {
-  Node node{std::move(op), std::move(inputs), current_->outputs, std::move(attributes), opset};
+ValueId Editor::reshape(ValueId id, const Dims& dims) {
+  if (alike(this->dims(id), dims)) return id;
+  if (graph_.is_fixed(id))
+    return fold({.op = "View", .inputs = {id}}, TensorType{type(id).dtype, pinned(dims)});
+  return add("View", {id}, type(id).dtype, dims);
+}
+
+ValueId Editor::fold(Operation operation, ValueIds inputs) {
+  return fold({.op = std::move(operation.op),
+               .inputs = std::move(inputs),
+               .parameters = std::move(operation.parameters)},
+              std::nullopt);
+}
+
+ValueId Editor::fold(Node node, std::optional<TensorType> planned) {
+  const ValueId output = graph_.add_value({.type = std::move(planned)});
+  node.outputs = {output};
+  node.origins = current_->origins;
+  graph_.values[output] = onnxrun::fold(graph_, node, ask(node), draft_.host)[0];
+  return output;
+}
+
+void Editor::become(Operation operation, ValueIds inputs, const Matched& absorbed) {
+  become({.op = std::move(operation.op),
+          .inputs = std::move(inputs),
+          .parameters = std::move(operation.parameters)},
+         absorbed);
+}
+
+void Editor::become(Node node, const Matched& absorbed) {
+  node.outputs = current_->outputs;
   for (const Node* other : absorbed) {
     if (other != nullptr) add_origins(node, *other);
   }
@@ -115,7 +176,7 @@ void Editor::become(std::string op, ValueIds inputs, Attributes attributes,
 
 void Editor::forward(ValueId id) {
   const ValueId output = current_->outputs[0];
-  if (graph_.values[output].type && graph_.values[id].type) id = reshape(id, shape(output));
+  id = reshape(id, dims(output));
   facts(id).readers += facts(output).readers;
   facts(output).replacement = id;
   if (Value& value = graph_.values[id]; value.name.empty()) {

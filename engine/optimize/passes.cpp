@@ -15,37 +15,43 @@ bool is_skipped(std::string_view name) {
   return list.find(format(",{},", name)) != std::string::npos;
 }
 
-template <class... Context>
-void apply(std::string_view name, void (*pass)(Graph&, Context&...), Graph& graph, Context&... context) {
-  if (is_skipped(name)) return;
-  pass(graph, context...);
-#ifdef ONNXRUN_CHECKED
-  with_context([&] { return name; }, [&] { check_well_formed(graph); });
-#endif
-}
+struct Pass {
+  std::string_view name;
+  void (*apply)(const Draft&);
+};
+
+constexpr Pass kPasses[] = {
+    {"views", merge_views},
+    {"conv_scales", fold_scales_into_conv},
+    {"duplicates", merge_duplicates},
+    {"batch_norm", expand_batch_norm},
+    {"conv_pad", fold_pad_into_conv},
+    {"activations", recognise_activations},
+    {"layer_norm", recognise_layer_norm},
+    {"attention", recognise_attention},
+    {"grouped_heads", share_grouped_heads},
+    {"linear", recognise_linear},
+    {"layouts", choose_layouts},
+    // The layouts leave views behind, and the same transpose before each of its readers.
+    {"views", merge_views},
+    {"duplicates", merge_duplicates},
+    // A normalisation over the channels is now over the last axis.
+    {"layer_norm", recognise_layer_norm},
+    {"epilogues", fuse_epilogues},
+    {"parallel_linears", merge_parallel_linears},
+    {"elementwise_chains", fuse_elementwise_chains},
+};
 
 }  // namespace
 
-void rewrite_weights(Graph& graph) { apply("conv_scales", fold_scales_into_conv, graph); }
-
-void rewrite(Graph& graph, Host& host) {
-  apply("views", simplify_views, graph, host);
-  apply("duplicates", merge_duplicates, graph);
-  apply("batch_norm", expand_batch_norm, graph);
-  apply("conv_pad", fold_pad_into_conv, graph);
-  apply("activations", recognise_activations, graph);
-  apply("layer_norm", recognise_layer_norm, graph);
-  apply("attention", recognise_attention, graph);
-  apply("linear", recognise_linear, graph);
-  apply("layouts", choose_layouts, graph);
-  // The layouts leave reshapes behind, and the same transpose before each of its readers.
-  apply("views", simplify_views, graph, host);
-  apply("duplicates", merge_duplicates, graph);
-  // A normalisation over the channels is now over the last axis.
-  apply("layer_norm", recognise_layer_norm, graph);
-  apply("epilogues", fuse_epilogues, graph, host);
-  apply("parallel_linears", merge_parallel_linears, graph);
-  apply("elementwise_chains", fuse_elementwise_chains, graph);
+void rewrite(const Draft& draft) {
+  for (const Pass& pass : kPasses) {
+    if (is_skipped(pass.name)) continue;
+    pass.apply(draft);
+#ifdef ONNXRUN_CHECKED
+    with_context([&] { return pass.name; }, [&] { check_well_formed(draft.graph); });
+#endif
+  }
 }
 
 }  // namespace onnxrun

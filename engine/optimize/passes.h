@@ -1,29 +1,32 @@
 // The rewrites, one to a file. Each leaves the graph's results as they were, but for rounding.
 #pragma once
 
-#include "ops/kernel.h"
+#include "optimize/editor.h"
 
 namespace onnxrun {
 
-// Those that make new weights. They need no shapes and run once, so that all plans share what they make.
-void rewrite_weights(Graph& graph);
+// This one needs no types, and runs once for each model.
+void capture_loop_constants(Graph& graph);
 
-// All the others, in order, on a graph in which every value has a type.
-void rewrite(Graph& graph, Host& host);
+// All the others, in order.
+void rewrite(const Draft& draft);
 
-void fold_scales_into_conv(Graph& graph);
+void merge_views(const Draft& draft);
+void merge_duplicates(const Draft& draft);
+void fold_scales_into_conv(const Draft& draft);
+void expand_batch_norm(const Draft& draft);
+void fold_pad_into_conv(const Draft& draft);
 
-void simplify_views(Graph& graph, Host& host);
-void merge_duplicates(Graph& graph);
-void expand_batch_norm(Graph& graph);
-void fold_pad_into_conv(Graph& graph);
-void recognise_activations(Graph& graph);
-void recognise_layer_norm(Graph& graph);
-void recognise_attention(Graph& graph);
-void recognise_linear(Graph& graph);
-void choose_layouts(Graph& graph);
-void fuse_epilogues(Graph& graph, Host& host);
-void merge_parallel_linears(Graph& graph);
-void fuse_elementwise_chains(Graph& graph);
+void recognise_activations(const Draft& draft);
+void recognise_layer_norm(const Draft& draft);
+void recognise_attention(const Draft& draft);
+void share_grouped_heads(const Draft& draft);
+void recognise_linear(const Draft& draft);
+
+void choose_layouts(const Draft& draft);
+
+void fuse_epilogues(const Draft& draft);
+void merge_parallel_linears(const Draft& draft);
+void fuse_elementwise_chains(const Draft& draft);
 
 }  // namespace onnxrun

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "memory/planner.h"
-
 namespace onnxrun {
 namespace {
 
@@ -34,7 +32,7 @@ class Placer {
     for (size_t id = 0; id < slots_.size(); ++id) slots_[id].owner = static_cast<ValueId>(id);
   }
 
-  Placement run() {
+  Placement run(ArenaPlanner& planner) {
     for (int32_t step = 0; step < std::ssize(steps_); ++step) trace(step);
     for (const ValueId id : graph_.outputs) owner(id).is_output = true;
     for (int32_t step = 0; step < std::ssize(steps_); ++step) {
@@ -45,7 +43,7 @@ class Placer {
         embed_parts(step);
       }
     }
-    return assign_addresses();
+    return assign_addresses(planner);
   }
 
  private:
@@ -110,7 +108,14 @@ class Placer {
     }
   }
 
-  Placement assign_addresses() {
+  std::optional<size_t> extended_input(int32_t step) {
+    const ValueId first = graph_.nodes[step].input(0);
+    if (steps_[step].part_offsets.empty() || bytes(first) != bytes(slots_[first].owner)) return std::nullopt;
+    const auto input = std::ranges::find(graph_.inputs, slots_[first].owner);
+    return input != graph_.inputs.end() ? std::optional<size_t>(input - graph_.inputs.begin()) : std::nullopt;
+  }
+
+  Placement assign_addresses(ArenaPlanner& planner) {
     Placement placement{.values = std::vector<Address>(slots_.size())};
     std::vector<Lifetime> buffers;
     // Hosts are born after their guests, so going backwards meets them first. For now `index` numbers the
@@ -124,8 +129,8 @@ class Placer {
           address = placement.values[slot.host];
           address.offset += slot.offset_in_host;
         } else if (slot.is_output) {
-          address = {Space::Result, static_cast<int32_t>(placement.result_bytes.size())};
-          placement.result_bytes.push_back(bytes(id));
+          address = {Space::Result, static_cast<int32_t>(placement.results.size())};
+          placement.results.push_back({bytes(id), extended_input(step)});
         } else {
           address = {Space::Arena, static_cast<int32_t>(buffers.size())};
           buffers.push_back({bytes(id), step, step});
@@ -140,7 +145,7 @@ class Placer {
       if (steps_[step].scratch_bytes != 0) buffers.push_back({steps_[step].scratch_bytes, step, step});
     }
 
-    const ArenaLayout layout = plan_arena(buffers);
+    const ArenaLayout layout = planner.plan(std::move(buffers));
     placement.arena_bytes = layout.arena_bytes;
     placement.live_peak_bytes = layout.live_peak_bytes;
     for (size_t next = first_scratch; const Lowering& step : steps_) {
@@ -153,7 +158,7 @@ class Placer {
       Address& address = placement.values[id];
       if (address.space == Space::Arena)
         address = {Space::Arena, 0, layout.offsets[address.index] + address.offset};
-      if (graph_.constant(id) != nullptr) address = {Space::Constant, id};
+      if (graph_.values[id].is_constant()) address = {Space::Constant, id};
     }
     for (ValueId id = 0; id < std::ssize(slots_); ++id) {
       if (slots_[id].owner == id) continue;
@@ -170,8 +175,8 @@ class Placer {
 
 }  // namespace
 
-Placement place_values(const Graph& graph, std::span<const Lowering> steps) {
-  return Placer(graph, steps).run();
+Placement place_values(const Graph& graph, std::span<const Lowering> steps, ArenaPlanner& planner) {
+  return Placer(graph, steps).run(planner);
 }
 
 }  // namespace onnxrun

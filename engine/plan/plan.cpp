@@ -4,6 +4,7 @@
 
 #include "core/system/deadline.h"
 #include "ops/op.h"
+#include "optimize/shapes/trace.h"
 
 #ifdef ONNXRUN_CHECKED
 #include <sanitizer/asan_interface.h>
@@ -15,41 +16,68 @@ using Space = Address::Space;
 
 namespace {
 
-// Replaces a constant that lies unaligned in the file by a copy that all plans share.
-void align_constant(Graph& graph, ValueId& id, Host& host) {
-  const Tensor* constant = graph.constant(id);
-  if (constant == nullptr || constant->is_aligned()) return;
-  const auto copy =
-      host.pack(*constant, "aligned", [&] { return std::make_shared<const Tensor>(constant->clone()); });
-  id = graph.add_constant(*static_cast<const Tensor*>(copy.get()));
+bool overlap(const Tensor& a, const Tensor& b) {
+  return std::less()(a.data(), b.data() + b.bytes()) && std::less()(b.data(), a.data() + a.bytes());
 }
 
 }  // namespace
 
 // The blocks of one run.
 struct Plan::Memory {
+  struct Result {
+    std::byte* data = nullptr;
+    std::shared_ptr<const Storage> storage;
+  };
+
   const Plan& plan;
   const Tensors& inputs;
+  const Charge charge;
   std::shared_ptr<const Block> arena;
-  std::vector<std::shared_ptr<const Block>> results;
+  std::vector<Result> results;
+
+  Memory(const Plan& owner, const Tensors& given, const Call& call)
+      : plan(owner), inputs(given), charge(plan.boundary_bytes_), results(plan.placement_.results.size()) {
+    for (size_t output = 0; output < call.destinations.size(); ++output)
+      direct(plan.graph_.outputs[output], call.destinations[output]);
+    for (size_t index = 0; index < results.size(); ++index) {
+      if (results[index].data != nullptr) continue;
+      const ResultBlock& wanted = plan.placement_.results[index];
+      const auto block = wanted.extended_input
+                             ? call.pool.extend(inputs[*wanted.extended_input], wanted.bytes)
+                             : call.pool.take_result(wanted.bytes);
+      results[index] = {block->data(), block};
+    }
+    arena = call.pool.take_arena(plan.placement_.arena_bytes);
+  }
+
+  // Has an output computed in the caller's memory, if it fills a result block by itself.
+  void direct(ValueId id, Tensor destination) {
+    const Address& address = plan.placement_.values[id];
+    if (address.space != Space::Result || destination.type() != plan.graph_.type(id) ||
+        !destination.is_aligned() || destination.bytes() != plan.placement_.results[address.index].bytes ||
+        std::ranges::any_of(inputs, [&](const Tensor& input) { return overlap(input, destination); })) {
+      return;
+    }
+    results[address.index] = {destination.mutable_data(), destination.storage()};
+  }
 
   std::byte* pointer(ValueId id) const {
     if (id == kNoValue) return nullptr;
     const Address& address = plan.placement_.values[id];
     if (address.space == Space::Arena) return arena->data() + address.offset;
-    if (address.space == Space::Result) return results[address.index]->data() + address.offset;
+    if (address.space == Space::Result) return results[address.index].data + address.offset;
     return const_cast<std::byte*>(source(address).data()) + address.offset;
   }
 
   const Tensor& source(const Address& address) const {
-    return address.space == Space::Input ? inputs[address.index] : *plan.graph_.constant(address.index);
+    return address.space == Space::Input ? inputs[address.index] : plan.constants_[address.index];
   }
 
   Tensor tensor(ValueId id) const {
     const Address& address = plan.placement_.values[id];
     const TensorType& type = plan.graph_.type(id);
     if (address.space == Space::Arena) return {type, pointer(id), nullptr};
-    if (address.space == Space::Result) return {type, pointer(id), results[address.index]};
+    if (address.space == Space::Result) return {type, pointer(id), results[address.index].storage};
     return type.kind == Kind::Tensor ? Tensor(type, pointer(id), source(address).storage()) : source(address);
   }
 
@@ -70,42 +98,73 @@ struct Plan::Memory {
   }
 };
 
-Plan::Plan(Graph graph, Host& host) : graph_(std::move(graph)) {
-  steps_.reserve(graph_.nodes.size());
-  for (size_t step = 0; step < graph_.nodes.size(); ++step) {
-    with_context([&] { return describe(graph_.nodes[step]); }, [&] { prepare_step(step, host); });
-    check_deadline();
+Plan::Plan(Graph graph, Host& host)
+    : graph_(std::move(graph)),
+      charge_(std::make_shared<const Charge>(kBytesPerNode * graph_.nodes.size())),
+      steps_(graph_.nodes.size()),
+      constants_(graph_.values.size()) {
+  for (size_t step = 0; step < steps_.size(); ++step) prepare_step(step, host);
+  place(host);
+}
+
+void Plan::rebind(const Trace& trace, Host& host) {
+  if (varying_.empty()) varying_ = varying_values(graph_);
+  std::vector<bool> changed(graph_.values.size());
+  for (const ValueId id : varying_) {
+    changed[id] = trace.update(graph_.values[id]);
+    if (changed[id]) constants_[id] = {};
   }
-  for (ValueId& id : graph_.outputs) align_constant(graph_, id, host);
-  placement_ = place_values(graph_, steps_);
+  const auto has_changed = [&](ValueId id) { return id != kNoValue && changed[id]; };
+  for (size_t step = 0; step < steps_.size(); ++step) {
+    const Node& node = graph_.nodes[step];
+    if (std::ranges::any_of(node.inputs, has_changed) || std::ranges::any_of(node.outputs, has_changed))
+      prepare_step(step, host);
+  }
+  place(host);
 }
 
 void Plan::prepare_step(size_t step, Host& host) {
-  Node& node = graph_.nodes[step];
-  Lowering& lowering = steps_.emplace_back(lower(graph_, node, host, /*shapes_only=*/false));
-  lowering.divider = nullptr;
-
-  for (size_t index = 0; index < node.outputs.size(); ++index) {
-    if (node.outputs[index] == kNoValue) continue;
-    const TensorType& planned = graph_.type(node.outputs[index]);
-    require(index < lowering.outputs.size() && lowering.outputs[index] == planned &&
-                (lowering.kernel || lowering.view_offset || planned.count() == 0),
-            "internal error: no kernel gives {}; --optimize off may avoid this", planned);
-  }
-  if (!lowering.kernel) lowering.scratch_bytes = 0;
-
-  for (const size_t index : lowering.packed_inputs) node.inputs[index] = kNoValue;
-  for (size_t index = 0; index < node.inputs.size(); ++index) {
-    if (std::ranges::count(lowering.unaligned_inputs, index) == 0)
-      align_constant(graph_, node.inputs[index], host);
-  }
+  const Node& node = graph_.nodes[step];
+  Lowering& lowering = steps_[step];
+  const auto prepare = [&] {
+    lowering = lower(graph_, node, host, /*shapes_only=*/false);
+    lowering.divider = nullptr;
+    if (!lowering.kernel) lowering.scratch_bytes = 0;
+    for (size_t index = 0; index < node.outputs.size(); ++index) {
+      if (node.outputs[index] == kNoValue) continue;
+      const TensorType& planned = graph_.type(node.outputs[index]);
+      if (index >= lowering.outputs.size() || lowering.outputs[index] != planned ||
+          !(lowering.kernel || lowering.view_offset || planned.count() == 0)) {
+        fail(Fault::Model, Cure{"optimize", "off"}, "internal error: no kernel gives {}", planned);
+      }
+    }
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      if (std::ranges::count(lowering.packed_inputs, index) == 0)
+        keep_constant(node.inputs[index], std::ranges::count(lowering.unaligned_inputs, index) != 0, host);
+    }
+  };
+  with_context([&] { return describe(node); }, prepare);
+  check_deadline();
 }
 
-Tensors Plan::run(const Tensors& inputs, BlockPool& pool, const StepObserver& observer) const {
-  Memory memory{*this, inputs};
-  for (const size_t bytes : placement_.result_bytes) memory.results.push_back(pool.take_result(bytes));
-  memory.arena = pool.take_arena(placement_.arena_bytes);
+void Plan::keep_constant(ValueId id, bool may_be_unaligned, Host& host) {
+  if (id == kNoValue || !graph_.values[id].is_constant()) return;
+  Tensor& kept = constants_[id];
+  if (kept.kind() == Kind::None || !(may_be_unaligned || kept.is_aligned()))
+    kept = host.resident(graph_.values[id], may_be_unaligned);
+}
 
+void Plan::place(Host& host) {
+  for (const ValueId id : graph_.outputs) keep_constant(id, false, host);
+  placement_ = place_values(graph_, steps_, planner_);
+  boundary_bytes_ = 0;
+  for (const ValueId id : graph_.inputs) boundary_bytes_ += graph_.type(id).bytes();
+  for (const ResultBlock& result : placement_.results) boundary_bytes_ += result.bytes;
+}
+
+Tensors Plan::run(const Tensors& inputs, const Call& call) const {
+  const Memory memory(*this, inputs, call);
+  const StepObserver& observer = call.observer;
   std::vector<std::byte*> sources;
   std::vector<std::byte*> targets;
   const auto locate = [&](const ValueIds& ids, std::vector<std::byte*>& pointers) {
@@ -117,6 +176,7 @@ Tensors Plan::run(const Tensors& inputs, BlockPool& pool, const StepObserver& ob
     const Node& node = graph_.nodes[step];
     locate(node.inputs, sources);
     locate(node.outputs, targets);
+    for (const size_t index : steps_[step].packed_inputs) sources[index] = nullptr;
     memory.expose_only(step);
     const double start = observer ? now() : 0;
     with_context(
@@ -129,6 +189,7 @@ Tensors Plan::run(const Tensors& inputs, BlockPool& pool, const StepObserver& ob
   }
 
   Tensors outputs;
+  outputs.reserve(graph_.outputs.size());
   for (const ValueId id : graph_.outputs) outputs.push_back(memory.tensor(id).aligned());
   return outputs;
 }

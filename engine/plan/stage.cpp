@@ -1,263 +1,231 @@
 #include "plan/stage.h"
 
 #include <algorithm>
-#include <set>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "core/system/deadline.h"
-#include "core/system/machine.h"
+#include "ops/evaluate.h"
 #include "ops/op.h"
-#include "optimize/bands/chains.h"
 #include "optimize/passes.h"
-#include "optimize/shapes/evaluate.h"
-#include "optimize/shapes/specialise.h"
+#include "plan/cuts.h"
 #include "plan/schedule.h"
 
 namespace onnxrun {
 namespace {
 
-constexpr size_t kBytesPerNode = 1500;  // roughly, with its value and its kernel
-
-// Numbers values from zero, in the order in which they are met.
-class Numbering {
- public:
-  ValueId operator()(ValueId id) {
-    if (id == kNoValue) return id;
-    const auto [entry, is_new] = numbers_.emplace(id, static_cast<ValueId>(ids_.size()));
-    if (is_new) ids_.push_back(id);
-    return entry->second;
-  }
-  ValueIds operator()(ValueIds ids) {
-    for (ValueId& id : ids) id = (*this)(id);
-    return ids;
-  }
-  const ValueIds& ids() const { return ids_; }
-
- private:
-  std::unordered_map<ValueId, ValueId> numbers_;
-  ValueIds ids_;
-};
-
-// The graph of just these nodes and the values that they use.
-Graph extract(const Graph& whole, std::vector<Node> nodes, const ValueIds& inputs, const ValueIds& outputs) {
-  Numbering number;
-  Graph part{.nodes = std::move(nodes), .inputs = number(inputs), .outputs = number(outputs)};
-  for (Node& node : part.nodes) {
-    node.inputs = number(node.inputs);
-    node.outputs = number(node.outputs);
-  }
-  for (const ValueId id : number.ids()) part.values.push_back(whole.values[id]);
-  remove_dead_nodes(part);
-  return part;
-}
-
-// The values that these nodes and `outputs` need from elsewhere, but for constants.
-ValueIds needs_of(const Graph& whole, const std::vector<Node>& nodes, const ValueIds& outputs) {
-  std::unordered_set<ValueId> known{kNoValue};
-  ValueIds needs;
-  const auto read = [&](ValueId id) {
-    if (known.insert(id).second && whole.constant(id) == nullptr) needs.push_back(id);
-  };
-  for (const Node& node : nodes) {
-    std::ranges::for_each(node.inputs, read);
-    known.insert(node.outputs.begin(), node.outputs.end());
-  }
-  std::ranges::for_each(outputs, read);
-  return needs;
-}
-
-// Constants that `source` does not hold, and that a plan therefore keeps alive by itself.
-size_t own_constant_bytes(const Graph& graph, const Graph& source) {
-  std::unordered_set<const Storage*> counted;
-  for (const Value& value : source.values) {
-    if (value.constant) counted.insert(value.constant->storage().get());
-  }
-  size_t bytes = 0;
-  for (const Value& value : graph.values) {
-    if (value.constant && counted.insert(value.constant->storage().get()).second)
-      bytes += value.constant->bytes();
-  }
-  return bytes;
-}
-
-const Block* block_of(const Tensor& tensor) { return dynamic_cast<const Block*>(tensor.storage().get()); }
-
-// Constants that loading and folding have made stay in memory even once they are packed.
-size_t heap_constant_bytes(const Graph& graph) {
-  std::unordered_set<const Block*> counted{nullptr};
-  size_t bytes = 0;
-  for (const Value& value : graph.values) {
-    const Block* block = value.constant ? block_of(*value.constant) : nullptr;
-    if (counted.insert(block).second) bytes += block->size();
-  }
-  return bytes;
-}
-
-// Constants in the model's file take memory only if a node reads them there.
-size_t mapped_constant_bytes(const Graph& graph) {
-  std::set<std::pair<const std::byte*, size_t>> counted;
-  size_t bytes = 0;
-  for (const Node& node : graph.nodes) {
-    for (const ValueId id : node.inputs) {
-      const Tensor* constant = graph.constant(id);
-      if (constant == nullptr || block_of(*constant) != nullptr) continue;
-      if (counted.emplace(constant->data(), constant->bytes()).second) bytes += constant->bytes();
+// What varies in this stage is expected to vary in the next, which has a trace of its own.
+void hand_on_freedoms(Graph& rest) {
+  constexpr size_t kFewSizes = 1024;
+  for (const ValueId id : rest.inputs) {
+    Value& value = rest.values[id];
+    Freedom& freedom = rest.freedoms.emplace_back();
+    freedom.is_known_early =
+        value.slot != kFixed && value.type->kind == Kind::Tensor && value.type->bytes() <= kFewSizes;
+    for (int64_t axis = 0; axis < std::ssize(value.axis_slots); ++axis) {
+      if (value.axis_slots[axis] != kFixed) freedom.axes.push_back(axis);
     }
+    value = {.name = value.name};
   }
-  return bytes;
 }
 
 }  // namespace
 
-std::vector<GraphPtr> split_graph(const Graph& graph, size_t most_nodes) {
-  std::vector<GraphPtr> pieces;
-  ValueIds outputs = graph.outputs;
-  for (size_t end = graph.nodes.size(); end > 0;) {
-    const size_t begin = end - std::min(end, most_nodes);
-    std::vector<Node> nodes(graph.nodes.begin() + begin, graph.nodes.begin() + end);
-    ValueIds inputs = begin == 0 ? graph.inputs : needs_of(graph, nodes, outputs);
-    pieces.push_back(std::make_shared<Graph>(extract(graph, std::move(nodes), inputs, outputs)));
-    outputs = std::move(inputs);
-    end = begin;
-  }
-  std::ranges::reverse(pieces);
-  return pieces;
-}
-
-Stage::Stage(const Graph& graph, const Tensors& inputs, PlanHost& host, size_t band_bytes) {
-  auto [whole, stages, pinned] = specialise(graph, inputs, host);
-  for (const Tensor& input : inputs) input_types_.push_back(input.type());
-  for (const size_t index : pinned) pinned_.emplace_back(index, inputs[index].clone());
-
-  std::vector<Node> planned;
-  std::vector<Node> later;
-  for (size_t index = 0; index < whole.nodes.size(); ++index) {
-    Node& node = whole.nodes[index];
-    if (stages[index] == Specialised::Stage::Evaluated) {
-      Evaluator evaluator = lower(whole, node, host, /*shapes_only=*/false).evaluator;
-      evaluations_.push_back({std::move(node), std::move(evaluator)});
-    } else {
-      (stages[index] == Specialised::Stage::Now ? planned : later).push_back(std::move(node));
-    }
-  }
-  const ValueIds handed_on = later.empty() ? whole.outputs : needs_of(whole, later, whole.outputs);
-  if (!later.empty())
-    rest_ = std::make_shared<Graph>(extract(whole, std::move(later), handed_on, whole.outputs));
-
-  // The values that the plan gives come first among those carried; only they have types yet.
-  Numbering carried;
-  for (const Evaluation& evaluation : evaluations_) carried(evaluation.node.inputs);
-  for (const ValueId id : handed_on) {
-    if (whole.values[id].type) carried(id);
-  }
-  Graph now = extract(whole, std::move(planned), whole.inputs, carried.ids());
-  for (Evaluation& evaluation : evaluations_) {
-    evaluation.node.inputs = carried(evaluation.node.inputs);
-    evaluation.node.outputs = carried(evaluation.node.outputs);
-  }
-  handed_on_ = carried(handed_on);
-  carried_count_ = carried.ids().size();
-
-  if (host.options().optimize != Optimize::Off) {
-    rewrite(now, host);
-    schedule(now);
-  }
-  plan_within_limit(now, inputs, host, band_bytes);
-
-  footprint_ = kBytesPerNode * (1 + plan_->steps().size()) + own_constant_bytes(plan_->graph(), graph);
-  if (rest_) footprint_ += kBytesPerNode * rest_->nodes.size() + own_constant_bytes(*rest_, graph);
-}
-
-void Stage::plan_within_limit(const Graph& graph, const Tensors& inputs, PlanHost& host, size_t band_bytes) {
-  constexpr size_t kFinestBand = 1024;
-  constexpr size_t kProgramBytes = size_t{40} << 20;  // code, libraries and stacks
-  constexpr size_t kAmpleScratch = size_t{16} << 20;
-  const size_t limit = host.options().memory_limit;
-  const bool may_divide = host.options().optimize != Optimize::Off;
-  // A limit too small to be meant for the whole process is left mostly to the model.
-  const auto with_program = [&](size_t bytes) { return bytes + std::min(kProgramBytes, bytes / 4); };
-  size_t input_bytes = 0;
-  for (const Tensor& input : inputs) input_bytes += input.bytes();
-
-  // If the weights alone break the limit, so would packing them to learn the exact need.
-  const size_t heap_bytes = heap_constant_bytes(graph);
-  const size_t weight_bytes = heap_bytes + mapped_constant_bytes(graph);
-  const size_t room = std::max(limit, kProgramBytes);
-  const bool weights_overflow = with_program(weight_bytes) > room;
-
-  size_t least = SIZE_MAX;
-  do {
-    Graph divided = graph;
-    if (may_divide) run_in_bands(divided, host, band_bytes);
-    const size_t node_bytes = kBytesPerNode * divided.nodes.size();
-    size_t bytes = input_bytes + node_bytes;
-    // Preparing kernels for absurd sizes could itself exhaust the memory.
-    if (const size_t rough = unshared_peak(divided); rough / 8 > available_memory() || weights_overflow) {
-      bytes += rough + weight_bytes + heap_bytes + kAmpleScratch;
-    } else {
-      host.forget_packed();
-      const Placement& placement = plan_.emplace(std::move(divided), host).placement();
-      bytes += placement.arena_bytes + host.packed_bytes();
-      bytes += heap_constant_bytes(plan_->graph()) + mapped_constant_bytes(plan_->graph());
-      for (const size_t result : placement.result_bytes) bytes += result;
-      memory_bytes_ = with_program(bytes);
-      if (memory_bytes_ <= limit) return;
-    }
-    least = std::min(least, with_program(bytes));
-    // With finer bands, the nodes themselves would fill the memory.
-    if (node_bytes > kBytesPerNode * graph.nodes.size() + room / 4) break;
-  } while (may_divide && (band_bytes /= 3) >= kFinestBand);
-
-  // Rounded up, so that the figure can be given as the limit.
-  fail(Fault::Run, "the run needs {} of memory, but the limit is {}; {}", format_bytes(least + least / 20),
-       format_bytes(limit),
-       may_divide ? "raise --memory-limit or use smaller inputs"
-                  : "raise --memory-limit or leave out --optimize off");
-}
-
-bool Stage::accepts(const Tensors& inputs) const {
-  return std::ranges::equal(inputs, input_types_, {}, &Tensor::type) &&
-         std::ranges::all_of(pinned_, [&](const auto& pin) { return inputs[pin.first] == pin.second; });
-}
-
-Tensors Stage::run(const Tensors& inputs, BlockPool& pool, const StepObserver& observer) const {
-  Tensors carried = plan_->run(inputs, pool, observer);
-  carried.resize(carried_count_);
-  for (const Evaluation& evaluation : evaluations_) {
-    const Node& node = evaluation.node;
-    Tensors operands;
-    for (const ValueId id : node.inputs) operands.push_back(id == kNoValue ? Tensor() : carried[id]);
-    const double start = now();
-    const Tensors results = with_context(
-        [&] { return describe(node); }, [&] { return call_evaluator(evaluation.evaluator, node, operands); });
-    StepInfo step{node.op, "evaluate", node.origins};
-    std::vector<StepResult> reported;
-    for (size_t index = 0; index < results.size(); ++index) {
-      if (node.outputs[index] == kNoValue) continue;
-      carried[node.outputs[index]] = results[index];
-      step.outputs.push_back(results[index].type());
-      reported.push_back({.tensor = results[index]});
-    }
-    if (observer) observer(step, start, now(), reported);
-  }
+Tensors BoundStage::run(const Tensors& inputs, Call call) const {
+  if (cut_->evaluations.empty() && !cut_->rest) return plan_.run(inputs, call);
+  call.destinations = {};
+  Tensors values = plan_.run(inputs, call);
+  values.resize(cut_->value_count);
+  for (size_t index = 0; index < evaluators_.size(); ++index) evaluate(index, values, call.observer);
   Tensors outputs;
-  for (const ValueId id : handed_on_) outputs.push_back(carried[id]);
+  outputs.reserve(cut_->handed_on.size());
+  for (const ValueId id : cut_->handed_on) outputs.push_back(values[id]);
   return outputs;
 }
 
-PlanInfo Stage::info() const {
-  PlanInfo info{{},
-                plan_->placement().arena_bytes,
-                plan_->placement().live_peak_bytes,
-                memory_bytes_,
-                rest_ ? rest_->nodes.size() : 0};
-  for (size_t step = 0; step < plan_->steps().size(); ++step) {
-    if (plan_->steps()[step].kernel) info.steps.push_back(plan_->describe_step(step));
+void BoundStage::evaluate(size_t index, Tensors& values, const StepObserver& observer) const {
+  const Node& node = cut_->evaluations[index];
+  Tensors operands;
+  for (const ValueId id : node.inputs) operands.push_back(id == kNoValue ? Tensor() : values[id]);
+  const double start = observer ? now() : 0;
+  const Tensors results =
+      with_context([&] { return describe(node); },
+                   [&] { return call_evaluator(evaluators_[index], node, std::move(operands)); });
+  for (size_t output = 0; output < results.size(); ++output) {
+    if (node.outputs[output] != kNoValue) values[node.outputs[output]] = results[output];
   }
-  for (const auto& [node, evaluator] : evaluations_)
-    info.steps.push_back({node.op, "evaluate", node.origins});
+  if (!observer) return;
+  StepInfo step{node.op, "evaluate", node.origins};
+  std::vector<StepResult> reported;
+  for (const ValueId id : node.outputs) {
+    if (id == kNoValue) continue;
+    step.outputs.push_back(values[id].type());
+    reported.push_back({.tensor = values[id]});
+  }
+  observer(step, start, now(), reported);
+}
+
+PlanInfo BoundStage::info() const {
+  const Placement& placement = plan_.placement();
+  PlanInfo info{{},
+                placement.arena_bytes,
+                placement.live_peak_bytes,
+                Account::limit_for(memory_bytes_),
+                cut_->rest ? cut_->rest->nodes.size() : 0};
+  for (size_t step = 0; step < plan_.steps().size(); ++step) {
+    if (plan_.steps()[step].kernel) info.steps.push_back(plan_.describe_step(step));
+  }
+  for (const Node& node : cut_->evaluations) info.steps.push_back({node.op, "evaluate", node.origins});
   return info;
+}
+
+Stage::Stage(const Graph& graph, const Tensors& inputs, const Generality& generality, Host& host,
+             const Budget& budget)
+    : host_(host), budget_(budget) {
+  auto [whole, stages] = specialise(graph, inputs, generality, trace_, host);
+  cut(std::move(whole), stages);
+  if (host.options().optimize != Optimize::Off) {
+    rewrite({graph_, trace_, host});
+    schedule(graph_);
+  }
+  // Rewrites leave many values behind that nothing uses.
+  graph_ = extract(graph_, std::move(graph_.nodes), graph_.inputs, graph_.outputs);
+  varying_ = varying_values(graph_);
+  bind_present_sizes(inputs);
+}
+
+void Stage::cut(Graph whole, const std::vector<Specialised::Stage>& stages) {
+  Cut cut;
+  std::vector<Node> planned;
+  std::vector<Node> later;
+  for (size_t index = 0; index < stages.size(); ++index) {
+    Node& node = whole.nodes[index];
+    if (stages[index] != Specialised::Stage::Evaluated) {
+      (stages[index] == Specialised::Stage::Now ? planned : later).push_back(std::move(node));
+      continue;
+    }
+    evaluated_.push_back(excerpt(whole, node));
+    const auto packed_inputs = [&] { return lower(whole, node, host_, /*shapes_only=*/false).packed_inputs; };
+    for (const size_t input : with_context([&] { return describe(node); }, packed_inputs))
+      node.inputs[input] = kNoValue;
+    cut.evaluations.push_back(std::move(node));
+  }
+  if (later.empty() && cut.evaluations.empty()) {
+    whole.nodes = std::move(planned);
+    remove_dead_nodes(graph_ = std::move(whole));
+    cut_ = std::make_shared<const Cut>();
+    return;
+  }
+
+  const ValueIds handed_on = later.empty() ? whole.outputs : needs_of(whole, later, whole.outputs);
+  if (!later.empty()) {
+    Graph rest = extract(whole, std::move(later), handed_on, whole.outputs);
+    hand_on_freedoms(rest);
+    cut.rest = std::make_shared<const Graph>(std::move(rest));
+  }
+  // Only the values that the plan gives have types yet.
+  Numbering number;
+  for (const Node& node : cut.evaluations) number(node.inputs);
+  for (const ValueId id : handed_on) {
+    if (whole.values[id].type) number(id);
+  }
+  graph_ = extract(whole, std::move(planned), whole.inputs, number.ids());
+  for (Node& node : cut.evaluations) {
+    node.inputs = number(node.inputs);
+    node.outputs = number(node.outputs);
+  }
+  cut.handed_on = number(handed_on);
+  cut.value_count = number.ids().size();
+  cut_ = std::make_shared<const Cut>(std::move(cut));
+}
+
+bool Stage::is_bound_to(const BoundStage& bound, const Tensors& inputs) const {
+  const Graph& graph = bound.plan_.graph();
+  return std::ranges::equal(inputs, graph.inputs, {}, &Tensor::type,
+                            [&](ValueId id) -> const TensorType& { return graph.type(id); }) &&
+         std::ranges::equal(bound.read_inputs_, trace_.read_inputs, {}, {},
+                            [&](size_t index) -> const Tensor& { return inputs[index]; });
+}
+
+Stage::Binding Stage::bind(const Tensors& inputs) {
+  const auto found =
+      std::ranges::find_if(bound_, [&](const Bound& bound) { return is_bound_to(*bound, inputs); });
+  if (found != bound_.end()) {
+    bound_.splice(bound_.begin(), bound_, found);
+  } else if (const Trace::Outcome outcome = trace_.replay(inputs); outcome != Trace::Outcome::Holds) {
+    return {nullptr, outcome == Trace::Outcome::Diverged};
+  } else {
+    try {
+      for (const ValueId id : varying_) trace_.update(graph_.values[id]);
+      bind_present_sizes(inputs);
+    } catch (const Error& error) {
+      // A node that a rewrite has made does not suit these sizes.
+      if (error.fault() == Fault::Model) return {nullptr, true};
+      throw;
+    } catch (const ValueNeeded&) {
+      return {nullptr, true};
+    }
+  }
+  ++bound_.front()->users_;
+  return {{bound_.front().get(), [owner = bound_.front()](const BoundStage*) { --owner->users_; }}};
+}
+
+// An earlier plan at the present sizes: one that no run is using, or else a copy. Null if they call for
+// bands.
+Stage::Bound Stage::rebound_plan() {
+  if (std::ranges::any_of(varying_, [&](ValueId id) { return budget_.is_large(graph_.values[id]); }))
+    return nullptr;
+  const auto is_idle = [](const Bound& bound) { return bound->can_rebind_ && bound->users_ == 0; };
+  Bound bound;
+  if (const auto idle = std::ranges::find_if(bound_, is_idle); idle != bound_.end()) {
+    bound = std::move(*idle);
+    bound_.erase(idle);
+  } else if (const auto busy = std::ranges::find(bound_, true, &BoundStage::can_rebind_);
+             busy != bound_.end()) {
+    bound = std::make_shared<BoundStage>((*busy)->plan_, cut_);
+  } else {
+    return nullptr;
+  }
+  bound->plan_.rebind(trace_, host_);
+  return budget_.allows(bound->plan_) ? bound : nullptr;
+}
+
+void Stage::bind_present_sizes(const Tensors& inputs) {
+  constexpr size_t kMostPlans = 8;
+  Bound bound = rebound_plan();
+  if (!bound) {
+    // Plans in bands can be large, and must make room first.
+    while (bound_.size() >= kMostPlans ||
+           (!bound_.empty() && !bound_.back()->can_rebind_ &&
+            bound_.back()->plan_.steps().size() > 4 * graph_.nodes.size() + 1000)) {
+      bound_.pop_back();
+    }
+    auto [plan, may_have_bands] = budget_.fit(graph_, host_);
+    bound = std::make_shared<BoundStage>(std::move(plan), cut_);
+    bound->can_rebind_ = !may_have_bands;
+  }
+  prepare_evaluators(*bound);
+  bound->memory_bytes_ = budget_.need(bound->plan_);
+  bound->read_inputs_.clear();
+  for (const size_t index : trace_.read_inputs) bound->read_inputs_.push_back(inputs[index].clone());
+  bound_.push_front(std::move(bound));
+}
+
+void Stage::prepare_evaluators(BoundStage& bound) {
+  bound.evaluators_.resize(evaluated_.size());
+  for (size_t index = 0; index < evaluated_.size(); ++index) {
+    Graph& part = evaluated_[index];
+    Evaluator& evaluator = bound.evaluators_[index];
+    if (evaluator && std::ranges::none_of(part.values, &Value::varies)) continue;
+    for (Value& value : part.values) trace_.update(value);
+    with_context([&] { return describe(part.nodes[0]); },
+                 [&] {
+                   evaluator = lower(part, part.nodes[0], host_, /*shapes_only=*/false).evaluator;
+                   require(evaluator != nullptr, "internal error: the node cannot be evaluated");
+                 });
+  }
+}
+
+size_t Stage::footprint() const {
+  return kBytesPerNode * (1 + 2 * graph_.nodes.size() + (cut_->rest ? cut_->rest->nodes.size() / 2 : 0));
 }
 
 }  // namespace onnxrun

@@ -1,126 +1,158 @@
 #include "runtime/engine.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "ops/random/draws.h"
+#include "ops/weight_store.h"
 #include "optimize/passes.h"
-#include "optimize/shapes/specialise.h"
+#include "plan/cuts.h"
 
 namespace onnxrun {
+namespace {
 
-// What one planning job sees of the engine.
-class Engine::Services final : public PlanHost {
- public:
-  explicit Services(Engine& engine) : engine_(engine) {}
+// Constants that the loader has had to copy out of the file were made before there was an account.
+void charge_loaded_constants(const Graph& graph, Host& host) {
+  constexpr size_t kPage = 4096;
+  for (const Value& value : graph.values) {
+    const Block* block =
+        value.constant ? dynamic_cast<const Block*>(value.constant->storage().get()) : nullptr;
+    if (block != nullptr && block->size() >= kPage)
+      host.weights().find_or_make(value, "loaded",
+                                  [&] { return std::make_shared<const Charge>(block->size()); });
+  }
+  for (const Node& node : graph.nodes) {
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* subgraph = std::get_if<GraphPtr>(&attribute.value))
+        charge_loaded_constants(**subgraph, host);
+    }
+  }
+}
 
-  const Options& options() const override { return engine_.options_; }
+}  // namespace
 
-  std::shared_ptr<const void> pack(const Tensor& weights, const std::string& form,
-                                   const std::function<std::shared_ptr<const void>()>& make) override {
-    WeightStore::Packed packed = engine_.weights_.pack(weights, form, make);
-    // The copies that the engine makes are counted among the plan's constants.
-    if (form != "aligned") sizes_[packed.object.get()] = packed.bytes;
-    return std::move(packed.object);
+// A subgraph, which is simplified when it first runs.
+struct Engine::Body {
+  explicit Body(Subgraph subgraph) : source(std::move(subgraph)) {}
+
+  void prepare(Engine& engine) {
+    const std::scoped_lock lock(mutex);
+    if (trip) return;
+    Graph graph = *source.graph;
+    const size_t first_capture = graph.inputs.size() - source.captures.size();
+    for (size_t index = 0; index < source.captures.size(); ++index) {
+      if (!source.captures[index].is_constant()) continue;
+      ValueId& formal = graph.inputs[first_capture + index];
+      graph.values[formal] = source.captures[index];
+      formal = graph.add_value();
+    }
+    graph = engine.simplified(std::move(graph));
+    if (engine.host_.options().optimize != Optimize::Off) {
+      Graph lifted = lift_invariants(graph, source.captures.size());
+      if (!lifted.outputs.empty()) prelude = std::make_shared<const Graph>(std::move(lifted));
+    }
+    trip = std::make_shared<const Graph>(std::move(graph));
   }
 
-  // Operators are lowered more than once, so the subgraph is simplified only when it first runs.
-  Evaluator compile(Graph subgraph) override {
-    struct Body {
-      Graph source;
-      std::mutex mutex;
-      GraphPtr simplified;
-    };
-    const auto body = std::make_shared<Body>(std::move(subgraph));
-    return [&engine = engine_, body](const Tensors& inputs) {
-      require(inputs.size() == body->source.inputs.size(), "the subgraph takes {} values, but is given {}",
-              body->source.inputs.size(), inputs.size());
-      {
-        const std::scoped_lock lock(body->mutex);
-        if (!body->simplified) body->simplified = engine.simplify(body->source);
-      }
-      return engine.run_stages(body->simplified, inputs, {});
-    };
-  }
-
-  size_t packed_bytes() const override {
-    size_t total = 0;
-    for (const auto& [object, bytes] : sizes_) total += bytes;
-    return total;
-  }
-  void forget_packed() override { sizes_.clear(); }
-
- private:
-  Engine& engine_;
-  std::unordered_map<const void*, size_t> sizes_;
+  const Subgraph source;
+  std::mutex mutex;
+  GraphPtr prelude;
+  GraphPtr trip;
 };
 
+Engine::Engine(const Options& options, size_t band_bytes)
+    : account_(std::make_shared<Account>(options.memory_limit)),
+      host_(options, [this](Subgraph subgraph) { return compile(std::move(subgraph)); }),
+      budget_(*account_, pool_, band_bytes),
+      stages_(host_, budget_) {}
+
+Engine::~Engine() = default;
+
 GraphPtr Engine::simplify(Graph graph) {
-  Services services(*this);
-  remove_dead_nodes(graph);
+  const Account::Scope scope(account_);
   const DrawCounts draws;  // a Loop of constants runs here
-  graph = fold_constants(graph, services);
-  if (options_.optimize != Optimize::Off) rewrite_weights(graph);
-  return std::make_shared<const Graph>(std::move(graph));
+  remove_dead_nodes(graph);
+  charge_loaded_constants(graph, host_);
+  return std::make_shared<const Graph>(simplified(std::move(graph)));
 }
 
-std::shared_ptr<const Stage> Engine::stage_for(const GraphPtr& graph, const Tensors& inputs) {
-  if (auto stage = find_cached(graph, inputs)) return stage;
-  Services services(*this);
-  auto stage = std::make_shared<const Stage>(*graph, inputs, services, band_bytes_);
-  cache(graph, stage);
-  weights_.drop_orphans();
-  return stage;
+Graph Engine::simplified(Graph graph) {
+  if (host_.options().optimize != Optimize::Off) capture_loop_constants(graph);
+  remove_dead_nodes(graph);
+  return fold_constants(graph, host_);
 }
 
-std::shared_ptr<const Stage> Engine::find_cached(const GraphPtr& graph, const Tensors& inputs) {
-  const std::scoped_lock lock(cache_mutex_);
-  const auto found = std::ranges::find_if(cache_, [&](const CachedStage& entry) {
-    return !entry.graph.owner_before(graph) && !graph.owner_before(entry.graph) &&
-           entry.stage->accepts(inputs);
-  });
-  if (found == cache_.end()) return nullptr;
-  cache_.splice(cache_.begin(), cache_, found);
-  return found->stage;
+// An operator's function asks for its subgraph at each new shape, and gets the same one.
+Trip Engine::compile(Subgraph subgraph) {
+  const std::scoped_lock lock(bodies_mutex_);
+  std::shared_ptr<Body> body;
+  for (auto [entry, end] = bodies_.equal_range(subgraph.graph.get()); entry != end && !body;) {
+    body = entry->second.lock();
+    entry = body ? std::next(entry) : bodies_.erase(entry);
+    if (body && !std::ranges::equal(body->source.captures, subgraph.captures, same_constant)) body.reset();
+  }
+  if (!body) {
+    body = std::make_shared<Body>(std::move(subgraph));
+    bodies_.emplace(body->source.graph.get(), body);
+  }
+  return [this, body](Tensors inputs, std::optional<Tensors>& lifted) {
+    const StepObserver unobserved;
+    const Call call{pool_, unobserved};
+    if (!lifted) {
+      body->prepare(*this);
+      lifted = body->prelude ? run_stages(body->prelude, inputs, call) : Tensors();
+    }
+    inputs.insert(inputs.end(), lifted->begin(), lifted->end());
+    return run_stages(body->trip, inputs, call);
+  };
 }
 
-void Engine::cache(const GraphPtr& graph, const std::shared_ptr<const Stage>& stage) {
-  constexpr size_t kMostStages = 256;
-  constexpr size_t kMostBytes = size_t{16}
-                                << 20;  // beyond the largest stage, which is kept whatever its size
-  const std::scoped_lock lock(cache_mutex_);
-  cache_.push_front({graph, stage});
-  size_t count = 0;
-  size_t bytes = 0;
-  size_t largest = 0;
-  cache_.remove_if([&](const CachedStage& entry) {
-    if (entry.graph.expired()) return true;
-    bytes += entry.stage->footprint();
-    largest = std::max(largest, entry.stage->footprint());
-    return ++count > kMostStages || bytes - largest > kMostBytes;
-  });
-}
-
-Tensors Engine::run(const GraphPtr& graph, Tensors inputs, const StepObserver& observer) {
+std::shared_ptr<const BoundStage> Engine::stage_for(const GraphPtr& graph, const Tensors& inputs) {
+  const Account::Scope scope(account_);
   const DrawCounts draws;
-  pool_.begin_run();
-  return run_stages(graph, std::move(inputs), observer);
+  return stages_.bind(graph, inputs);
 }
 
-Tensors Engine::run_stages(GraphPtr graph, Tensors values, const StepObserver& observer) {
+Tensors Engine::run(const GraphPtr& graph, const Tensors& inputs, const StepObserver& observer,
+                    const Tensors& destinations) {
+  const Account::Scope scope(account_);
+  const auto attempt = [&] {
+    const DrawCounts draws;
+    pool_.begin_run();
+    stages_.begin_run();
+    return run_stages(graph, inputs, {pool_, observer, destinations});
+  };
+  const uint64_t runs_before = runs_begun_++;
+  const bool began_alone = runs_ended_ == runs_before && pool_.idle_bytes() == 0;
+  const auto count_end = [](Engine* engine) { ++engine->runs_ended_; };
+  const std::unique_ptr<Engine, decltype(count_end)> until_the_end(this);
+  try {
+    const std::shared_lock with_others(runs_);
+    return attempt();
+  } catch (const Error& error) {
+    const bool had_all_memory = began_alone && runs_begun_ == runs_before + 1;
+    if (error.cure().setting != kMemoryLimit || had_all_memory) throw;
+  }
+  // Whether a run is refused must not depend on what else was running, or had run.
+  const std::unique_lock alone(runs_);
+  pool_.free_idle();
+  return attempt();
+}
+
+Tensors Engine::run_stages(const GraphPtr& graph, const Tensors& inputs, const Call& call) {
   // Each cut copies all that follows it, so a long graph that is cut again and again goes on in short pieces.
   constexpr int kMostCuts = 32;
   constexpr size_t kLongGraph = 512;
-  constexpr size_t kPiece = 64;
-  for (int cuts = 0; graph; ++cuts) {
-    if (cuts == kMostCuts && graph->nodes.size() > kLongGraph) {
-      for (GraphPtr& piece : split_graph(*graph, kPiece))
-        values = run_stages(std::move(piece), std::move(values), observer);
+  std::shared_ptr<const BoundStage> stage = stages_.bind(graph, inputs);
+  Tensors values = stage->run(inputs, call);
+  for (int cuts = 1; stage->rest(); ++cuts) {
+    const GraphPtr rest = stage->rest();
+    if (cuts == kMostCuts && rest->nodes.size() > kLongGraph) {
+      for (const GraphPtr& piece : stages_.pieces(rest))
+        values = run_stages(piece, values, {call.pool, call.observer});
       break;
     }
-    const std::shared_ptr<const Stage> stage = stage_for(graph, values);
-    values = stage->run(values, pool_, observer);
-    graph = stage->rest();
+    stage = stages_.bind(rest, values);
+    values = stage->run(values, call);
   }
   return values;
 }

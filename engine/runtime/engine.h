@@ -1,11 +1,10 @@
-// Runs graphs: plans each stage when it is first met, and keeps the plans, the packed weights and the memory.
+// Runs graphs: compiles each stage when it is first met, and keeps the plans, the packed weights and the
+// memory.
 #pragma once
 
-#include <list>
-#include <mutex>
+#include <shared_mutex>
 
-#include "plan/stage.h"
-#include "plan/weight_store.h"
+#include "plan/stage_cache.h"
 
 namespace onnxrun {
 
@@ -13,34 +12,39 @@ namespace onnxrun {
 class Engine {
  public:
   // `options` must have its memory limit filled in.
-  explicit Engine(const Options& options, size_t band_bytes = kUsualBandBytes)
-      : options_(options), band_bytes_(band_bytes) {}
+  explicit Engine(const Options& options, size_t band_bytes = kUsualBandBytes);
+  ~Engine();
 
   // Does what needs no shapes.
   GraphPtr simplify(Graph graph);
 
-  std::shared_ptr<const Stage> stage_for(const GraphPtr& graph, const Tensors& inputs);
+  std::shared_ptr<const BoundStage> stage_for(const GraphPtr& graph, const Tensors& inputs);
 
-  Tensors run(const GraphPtr& graph, Tensors inputs, const StepObserver& observer = {});
+  // An output is computed in its destination, if it has one, where that saves a copy.
+  Tensors run(const GraphPtr& graph, const Tensors& inputs, const StepObserver& observer = {},
+              const Tensors& destinations = {});
+
+  const Account& account() const { return *account_; }
+  size_t compilations() const { return stages_.compilations(); }
 
  private:
-  class Services;
+  struct Body;
 
-  struct CachedStage {
-    std::weak_ptr<const Graph> graph;
-    std::shared_ptr<const Stage> stage;
-  };
+  Graph simplified(Graph graph);
+  Trip compile(Subgraph subgraph);
+  Tensors run_stages(const GraphPtr& graph, const Tensors& inputs, const Call& call);
 
-  Tensors run_stages(GraphPtr graph, Tensors values, const StepObserver& observer);
-  std::shared_ptr<const Stage> find_cached(const GraphPtr& graph, const Tensors& inputs);
-  void cache(const GraphPtr& graph, const std::shared_ptr<const Stage>& stage);
-
-  const Options options_;
-  const size_t band_bytes_;
-  WeightStore weights_;
+  const std::shared_ptr<Account> account_;
+  Host host_;
   BlockPool pool_;
-  std::mutex cache_mutex_;
-  std::list<CachedStage> cache_;  // the most recently used first
+  const Budget budget_;
+  StageCache stages_;
+
+  std::shared_mutex runs_;  // a run that needs all the memory holds it alone
+  std::atomic<uint64_t> runs_begun_ = 0;
+  std::atomic<uint64_t> runs_ended_ = 0;
+  std::mutex bodies_mutex_;
+  std::unordered_multimap<const Graph*, std::weak_ptr<Body>> bodies_;
 };
 
 }  // namespace onnxrun

@@ -118,7 +118,7 @@ std::vector<Array> Session::run(const std::vector<Array>& inputs, const RunOptio
   const Strings& names = state_->or_all(options.outputs);
   return state_->with_graph(inputs, names, [&](Engine& engine, const GraphPtr& graph, const Tensors& bound) {
     const Tensors destinations = match_destinations(names, options.destinations);
-    Tensors results = engine.run(graph, bound, step_observer(options));
+    Tensors results = engine.run(graph, bound, step_observer(options), destinations);
     return deliver(std::move(results), names, destinations, options.writable);
   });
 }

@@ -5,6 +5,17 @@
 #include "core/text_store.h"
 
 namespace onnxrun {
+namespace {
+
+Freedom freedom_of(const Port& port) {
+  Freedom freedom;
+  for (int64_t axis = 0; port.shape && axis < std::ssize(*port.shape); ++axis) {
+    if ((*port.shape)[axis].is_free()) freedom.axes.push_back(axis);
+  }
+  return freedom;
+}
+
+}  // namespace
 
 ValueId find_value(const Model& model, const std::string& name) {
   const auto port = std::ranges::find(model.outputs, name, &Port::name);
@@ -27,6 +38,7 @@ GraphPtr Variants::graph_for(const std::vector<bool>& is_given, const Strings& o
     const ValueId id = model_.graph.inputs[index];
     if (is_given[index]) {
       graph.inputs.push_back(id);
+      graph.freedoms.push_back(freedom_of(model_.inputs[index]));
     } else {
       graph.values[id].constant = model_.defaults.at(id);
       graph.values[id].type = model_.defaults.at(id).type();

@@ -41,21 +41,21 @@ TEST(Planner, LivePeakCountsBothEndsOfALifetime) {
 }
 
 TEST(Planner, AChainNeedsItsLargestPair) {
-  const ArenaLayout layout = plan_arena(
+  const ArenaLayout layout = ArenaPlanner().plan(
       std::vector<Lifetime>{{4 * kMiB, 0, 1}, {8 * kMiB, 1, 2}, {2 * kMiB, 2, 3}, {6 * kMiB, 3, 4}});
   EXPECT_EQ(layout.arena_bytes / kMiB, 12);
 }
 
 TEST(Planner, UsesTheGapBeforeTheFirstBlock) {
   const ArenaLayout layout =
-      plan_arena(std::vector<Lifetime>{{8 * kMiB, 0, 0}, {4 * kMiB, 0, 1}, {3 * kMiB, 1, 1}});
+      ArenaPlanner().plan(std::vector<Lifetime>{{8 * kMiB, 0, 0}, {4 * kMiB, 0, 1}, {3 * kMiB, 1, 1}});
   EXPECT_EQ(layout.offsets[2], 0);
 }
 
 TEST(Planner, LiveBuffersNeverOverlap) {
   for (uint32_t seed = 0; seed < 20; ++seed) {
     const std::vector<Lifetime> buffers = random_buffers(100, 80, 6, seed);
-    const ArenaLayout layout = plan_arena(buffers);
+    const ArenaLayout layout = ArenaPlanner().plan(buffers);
     expect_sound(buffers, layout);
     EXPECT_GE(layout.arena_bytes, layout.live_peak_bytes);
     EXPECT_LE(layout.arena_bytes, 1.1 * layout.live_peak_bytes);
@@ -64,13 +64,13 @@ TEST(Planner, LiveBuffersNeverOverlap) {
 
 TEST(Planner, CopesWithThousandsAliveAtOnce) {
   const std::vector<Lifetime> buffers = random_buffers(4000, 10, 6, 1);
-  const ArenaLayout layout = plan_arena(buffers);
+  const ArenaLayout layout = ArenaPlanner().plan(buffers);
   expect_sound(buffers, layout);
   EXPECT_LE(layout.arena_bytes, 1.5 * layout.live_peak_bytes);
 }
 
 TEST(Planner, RefusesSizesThatOverflow) {
-  EXPECT_THROW(plan_arena(std::vector<Lifetime>(8, {size_t{1} << 61, 0, 0})), Error);
+  EXPECT_THROW(ArenaPlanner().plan(std::vector<Lifetime>(8, {size_t{1} << 61, 0, 0})), Error);
 }
 
 }  // namespace

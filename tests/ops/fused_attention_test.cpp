@@ -4,6 +4,7 @@
 
 #include "core/convert.h"
 #include "core/system/thread_pool.h"
+#include "ops/parameters.h"
 #include "support/nodes.h"
 
 namespace onnxrun::testing {
@@ -15,6 +16,10 @@ Tensor plain_attention(const Tensors& operands, float scale) {
   scores = TestNode{"Mul", {scores, Tensor::scalar<double>(scale)}}.run();
   if (operands.size() > 3) scores = TestNode{"Add", {scores, wide(3)}}.run();
   return TestNode{"MatMul", {TestNode{"Softmax", {scores}}.run(), wide(2)}}.run();
+}
+
+TestNode attention(Tensors operands, AttentionParameters parameters = {}) {
+  return {"FusedAttention", std::move(operands), {}, Parameters::of(std::move(parameters))};
 }
 
 TEST(FusedAttention, MatchesThePlainGraphInAnyLayoutAndInBands) {
@@ -45,17 +50,15 @@ TEST(FusedAttention, MatchesThePlainGraphInAnyLayoutAndInBands) {
       operands.push_back(mask);
     }
 
-    TestNode node{"FusedAttention", operands, {{"scale", 2.5F}}};
-    size_t index = 0;
-    for (const char* name : {"q_perm", "k_perm", "v_perm"}) {
-      const Ints order = dice.permutation(rank);
-      node.attributes.set(name, order);
-      node.inputs[index] = transposed(operands[index], inverse_permutation(order));
-      ++index;
+    AttentionParameters parameters{.scale = 2.5F};
+    Tensors stored = operands;
+    for (size_t index = 0; index < parameters.layouts.size(); ++index) {
+      parameters.layouts[index] = dice.permutation(rank);
+      stored[index] = transposed(operands[index], inverse_permutation(parameters.layouts[index]));
     }
-    Ints output_order = dice.permutation(rank - 1);
+    Ints& output_order = parameters.output_layout = dice.permutation(rank - 1);
     output_order.push_back(rank - 1);
-    node.attributes.set("out_perm", output_order);
+    const TestNode node = attention(stored, parameters);
 
     const Tensor expected = plain_attention(operands, 2.5F);
     for_each_instruction_set(
@@ -66,13 +69,12 @@ TEST(FusedAttention, MatchesThePlainGraphInAnyLayoutAndInBands) {
 }
 
 TEST(FusedAttention, MaskedRowsAreNanUnlessZerosAreAskedFor) {
-  TestNode node{
-      "FusedAttention",
-      {Tensor::of<float>({2, 1}, {1, 1}), Tensor::of<float>({1, 2}, {1, 1}),
-       Tensor::of<float>({2, 1}, {3, 5}), Tensor::of<float>({2, 2}, {-INFINITY, -INFINITY, -INFINITY, 0})}};
-  EXPECT_TRUE(tensors_close(node.run(), Tensor::of<float>({2, 1}, {NAN, 5})));
-  node.attributes.set("zero_masked_rows", int64_t{1});
-  EXPECT_TRUE(tensors_close(node.run(), Tensor::of<float>({2, 1}, {0, 5})));
+  const Tensors operands{Tensor::of<float>({2, 1}, {1, 1}), Tensor::of<float>({1, 2}, {1, 1}),
+                         Tensor::of<float>({2, 1}, {3, 5}),
+                         Tensor::of<float>({2, 2}, {-INFINITY, -INFINITY, -INFINITY, 0})};
+  EXPECT_TRUE(tensors_close(attention(operands).run(), Tensor::of<float>({2, 1}, {NAN, 5})));
+  EXPECT_TRUE(tensors_close(attention(operands, {.zero_masked_rows = true}).run(),
+                            Tensor::of<float>({2, 1}, {0, 5})));
 }
 
 TEST(FusedAttention, SelectsAndGuardsAsTheGraphDoesOnOddValues) {
@@ -104,10 +106,9 @@ TEST(FusedAttention, SelectsAndGuardsAsTheGraphDoesOnOddValues) {
       weights = TestNode{"Where", {TestNode{"IsNaN", {weights}}.run(), Tensor::scalar(0.0F), weights}}.run();
     const Tensor expected = TestNode{"MatMul", {weights, operands[2]}}.run();
 
-    const TestNode node{
-        "FusedAttention",
+    const TestNode node = attention(
         {operands[0], operands[1], operands[2], mask},
-        {{"fill", *fill.data<float>()}, {"fill_where_true", fill_where_true}, {"zero_nan_rows", guards}}};
+        {.zero_nan_rows = guards != 0, .fill = *fill.data<float>(), .fill_where_true = fill_where_true != 0});
     for_each_instruction_set([&] { EXPECT_TRUE(tensors_close(node.run(), expected)); });
   }
 }
@@ -116,23 +117,20 @@ TEST(FusedAttention, OverflowsOnlyWhereTheGraphDoes) {
   const auto floats = [](const Shape& shape, const std::vector<float>& values) {
     return Tensor::of(shape, values);
   };
-  const TestNode large_values{"FusedAttention",
-                              {floats({1, 1}, {0}), floats({1, 2}, {1, 1}), floats({2, 1}, {3e38F, 3e38F})}};
-  EXPECT_TRUE(tensors_close(large_values.run(), floats({1, 1}, {3e38F})));
+  const Tensors large_values{floats({1, 1}, {0}), floats({1, 2}, {1, 1}), floats({2, 1}, {3e38F, 3e38F})};
+  EXPECT_TRUE(tensors_close(attention(large_values).run(), floats({1, 1}, {3e38F})));
 
-  TestNode large_scores{"FusedAttention",
-                        {floats({1, 1}, {2e19F}), floats({1, 2}, {2e19F, 1}), floats({2, 1}, {3, 5})},
-                        {{"scale", 0.125F}}};
-  EXPECT_TRUE(tensors_close(large_scores.run(), floats({1, 1}, {NAN})));
-  large_scores.attributes.set("scales_first", int64_t{1});
-  EXPECT_TRUE(tensors_close(large_scores.run(), floats({1, 1}, {3})));
+  const Tensors large_scores{floats({1, 1}, {2e19F}), floats({1, 2}, {2e19F, 1}), floats({2, 1}, {3, 5})};
+  EXPECT_TRUE(tensors_close(attention(large_scores, {.scale = 0.125F}).run(), floats({1, 1}, {NAN})));
+  EXPECT_TRUE(tensors_close(attention(large_scores, {.scale = 0.125F, .scales_first = true}).run(),
+                            floats({1, 1}, {3})));
 }
 
 TEST(FusedAttention, CopesWithNoKeysAndWithNoDepth) {
   Dice dice(0);
   for (const Tensors& operands : {Tensors{dice.floats({5, 4}), dice.floats({4, 0}), dice.floats({0, 3})},
                                   Tensors{dice.floats({5, 0}), dice.floats({0, 4}), dice.floats({4, 3})}}) {
-    EXPECT_TRUE(tensors_close(TestNode{"FusedAttention", operands}.run(), plain_attention(operands, 1)));
+    EXPECT_TRUE(tensors_close(attention(operands).run(), plain_attention(operands, 1)));
   }
 }
 

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "core/system/block_count.h"
 #include "graph_builder.h"
 #include "runtime/runner.h"
 #include "support/samples.h"
@@ -35,10 +34,9 @@ TEST(Engine, ASecondRunAllocatesNoTensorMemory) {
   const GraphPtr graph = engine.simplify(g.graph());
   const std::byte* first_result = engine.run(graph, g.inputs())[0].data();
 
-  const int64_t held = net_block_bytes();
-  const Tensors outputs =
-      engine.run(graph, g.inputs(), [&](auto&&...) { EXPECT_EQ(net_block_bytes(), held); });
-  EXPECT_EQ(outputs[0].data(), first_result);
+  const size_t held = engine.account().used();
+  EXPECT_EQ(engine.run(graph, g.inputs())[0].data(), first_result);
+  EXPECT_EQ(engine.account().used(), held);
 }
 
 TEST(Engine, PlansForOtherShapesShareTheWeights) {
@@ -48,25 +46,10 @@ TEST(Engine, PlansForOtherShapesShareTheWeights) {
   const GraphPtr graph = engine.simplify(g.graph());
   engine.run(graph, g.inputs());
 
-  const int64_t held = net_block_bytes();
+  const int64_t held = engine.account().used();
   for (int64_t rows = 20; rows < 64; ++rows)
     engine.run(graph, {Tensor::zeros(DataType::Float32, {rows, 512})});
-  EXPECT_LT(net_block_bytes() - held, 512 * 512);
-}
-
-TEST(Engine, KeepsRecentPlansAndLetsOldOnesGo) {
-  GraphBuilder g;
-  g.output(g("Relu", {g.input({1})}));
-  Engine engine(options_for(Optimize::Full));
-  const GraphPtr graph = engine.simplify(g.graph());
-  const auto plan_for = [&](int64_t size) {
-    return engine.stage_for(graph, {Tensor::zeros(DataType::Float32, {size})});
-  };
-
-  const std::weak_ptr<const Stage> oldest = plan_for(1);
-  EXPECT_EQ(plan_for(1), oldest.lock());
-  for (int64_t size = 2; size < 1000; ++size) plan_for(size);
-  EXPECT_TRUE(oldest.expired());
+  EXPECT_LT(static_cast<int64_t>(engine.account().used()) - held, 512 * 512);
 }
 
 TEST(Engine, AnInputThatDecidesAShapeIsPartOfThePlansKey) {
@@ -116,9 +99,9 @@ TEST(Engine, PlansShareTheWeightsThatABranchTransposes) {
     engine.run(graph, {Tensor::scalar(true), Tensor::zeros(DataType::Float32, {rows, 512})});
   };
   run(8);
-  const int64_t held = net_block_bytes();
+  const int64_t held = engine.account().used();
   for (int64_t rows = 2; rows < 8; ++rows) run(rows);
-  EXPECT_LT(net_block_bytes() - held, 512 * 512);
+  EXPECT_LT(static_cast<int64_t>(engine.account().used()) - held, 512 * 512);
 }
 
 TEST(Engine, ALongChainOfCutsCarriesItsValuesThrough) {
@@ -138,23 +121,39 @@ TEST(Engine, ALongChainOfCutsCarriesItsValuesThrough) {
                Tensors{Tensor::list<float>({400, 400}), early, Tensor::scalar(1.0F), input, early}));
 }
 
-TEST(Engine, CountsWeightsThatStayBesideTheirPackedForm) {
+TEST(Engine, AWeightThatIsComputedIsDroppedOnceItIsPacked) {
+  constexpr size_t kBytes = sizeof(float) * 512 * 512;
   GraphBuilder g;
-  g.output(g("MatMul", {g.input({64, 512}), g.weights({512, 512})}));
-  EXPECT_GE(run_checked(g, Optimize::Full).plan.memory_bytes, 2 * sizeof(float) * 512 * 512);
+  const ValueId weights = g("Neg", {g("Transpose", {g.weights({512, 512})})});
+  g.output(g("MatMul", {g.input({4, 512}), weights}));
+  Engine engine(options_for(Optimize::Full));
+  const GraphPtr graph = engine.simplify(g.graph());
+  EXPECT_EQ(find_difference(engine.run(graph, g.inputs()), run_checked(g, Optimize::Off).outputs), "");
+  // The model's own copy, which is not in a file, and the packed one.
+  EXPECT_NEAR(engine.account().used(), 2 * kBytes, kBytes / 4.0);
 }
 
-TEST(Engine, RefusesWeightsBeyondTheLimitWithoutPackingThem) {
+TEST(Engine, StopsPackingAtTheLimit) {
   Graph source;
   source.inputs = {source.add_value()};
   const ValueId weights = source.add_constant(Tensor::uninitialized(DataType::Float32, {4096, 4096}));
   source.outputs = {source.add_node("MatMul", {source.inputs[0], weights})};
-  Engine engine({.memory_limit = size_t{50} << 20});
+  Engine engine({.memory_limit = size_t{120} << 20});
   const GraphPtr graph = engine.simplify(source);
   const Tensor input = Tensor::zeros(DataType::Float32, {64, 4096});
-  const int64_t held = net_block_bytes();
+  const size_t held = engine.account().used();
   EXPECT_THAT([&] { engine.run(graph, {input}); }, ThrowsMessage<Error>(HasSubstr("the run needs")));
-  EXPECT_EQ(net_block_bytes(), held);
+  EXPECT_EQ(engine.account().used(), held);
+}
+
+TEST(Engine, RunsThatDoNotFitTogetherTakeTurns) {
+  const GraphBuilder g = two_convolutions(512, 32);
+  const Outcome alone = run_checked(g, Optimize::Off);
+  Engine engine({.optimize = Optimize::Off, .memory_limit = alone.plan.memory_bytes * 11 / 10});
+  const GraphPtr graph = engine.simplify(g.graph());
+  std::vector<std::jthread> callers;
+  for (int caller = 0; caller < 3; ++caller)
+    callers.emplace_back([&] { EXPECT_TRUE(engine.run(graph, g.inputs()) == alone.outputs); });
 }
 
 TEST(Engine, TilesMoreFinelyToFitTheMemoryLimitOrRefuses) {

@@ -9,23 +9,6 @@
 #include "support/samples.h"
 
 namespace onnxrun::testing {
-namespace {
-
-// Enough of a host to work out shapes.
-class ShapeHost final : public Host {
- public:
-  const Options& options() const override { return options_; }
-  std::shared_ptr<const void> pack(const Tensor& /*weights*/, const std::string& /*form*/,
-                                   const std::function<std::shared_ptr<const void>()>& make) override {
-    return make();
-  }
-  Evaluator compile(Graph /*subgraph*/) override { fail("the builder makes no subgraphs"); }
-
- private:
-  Options options_ = options_for(Optimize::Off);
-};
-
-}  // namespace
 
 Options options_for(Optimize level) { return {.optimize = level, .memory_limit = size_t{1} << 30}; }
 
@@ -65,19 +48,45 @@ ValueId GraphBuilder::operator()(std::string op, ValueIds inputs, Attributes att
   Tensors operands;
   ValueIds own;
   for (const ValueId id : inputs) {
+    if (const auto known = known_.find(id); known != known_.end()) {
+      own.push_back(single.add_constant(known->second));
+      continue;
+    }
     own.push_back(id == kNoValue ? id : single.add_value(graph_.values[id]));
     if (id == kNoValue || graph_.constant(id) != nullptr) continue;
     single.inputs.push_back(own.back());
     operands.push_back(Tensor::zeros(graph_.type(id).dtype, shape(id)));
   }
   single.outputs = {single.add_node(op, own, attributes, opset)};
-  ShapeHost host;
-  const Graph typed = specialise(single, operands, host).graph;
+  Host host(options_for(Optimize::Off));
+  Trace trace;
+  const Graph typed = specialise(single, operands, {}, trace, host).graph;
 
   const ValueId output = graph_.add_node(std::move(op), std::move(inputs), std::move(attributes), opset);
   graph_.values[output].type = typed.values[typed.outputs[0]].type;
+  if (const Tensor* constant = typed.constant(typed.outputs[0])) known_[output] = *constant;
   graph_.nodes.back().origins = {format("v{}", output)};
   return output;
+}
+
+ValueId GraphBuilder::sizes(ValueId x, int64_t begin, int64_t end) {
+  return (*this)("Slice", {(*this)("Shape", {x}), ints({begin}), ints({end})});
+}
+
+Tensors GraphBuilder::inputs_resized(const std::map<int64_t, int64_t>& sizes) {
+  Tensors resized;
+  for (const Tensor& input : inputs_) {
+    Shape shape = input.shape();
+    for (int64_t& size : shape) size = sizes.contains(size) ? sizes.at(size) : size;
+    if (shape == input.shape() || input.dtype() != DataType::Float32) {
+      resized.push_back(input);
+      continue;
+    }
+    float scale = 0;
+    for (const float value : input.values<float>()) scale = std::max(scale, std::abs(value));
+    resized.push_back(random_tensor(shape, scale));
+  }
+  return resized;
 }
 
 std::string GraphBuilder::listing() const {

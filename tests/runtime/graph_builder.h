@@ -1,6 +1,7 @@
 // Builds graphs in tests, knowing each value's shape as it goes, and runs them.
 #pragma once
 
+#include <map>
 #include <random>
 
 #include "runtime/engine.h"
@@ -26,12 +27,16 @@ class GraphBuilder {
   // Throws, and adds nothing, if the operator refuses.
   ValueId operator()(std::string op, ValueIds inputs, Attributes attributes = {}, int opset = 21);
 
+  ValueId sizes(ValueId x, int64_t begin, int64_t end);  // of these axes, on whichever call
+
   Shape shape(ValueId id) const { return graph_.shape(id); }
   int64_t rank(ValueId id) const { return graph_.type(id).rank(); }
   void output(ValueId id) { graph_.outputs.push_back(id); }
 
   const Graph& graph() const { return graph_; }
   const Tensors& inputs() const { return inputs_; }
+  // New inputs, in which each axis of one of these sizes has the other.
+  Tensors inputs_resized(const std::map<int64_t, int64_t>& sizes);
   std::string listing() const;
 
  private:
@@ -40,6 +45,7 @@ class GraphBuilder {
   std::mt19937 random_;
   Graph graph_;
   Tensors inputs_;
+  std::map<ValueId, Tensor> known_;  // computed values that follow from sizes or constants
 };
 
 struct Outcome {

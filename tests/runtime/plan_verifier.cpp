@@ -61,7 +61,7 @@ class Verifier {
       const auto [space, index, offset] = write->address;
       require(space == Space::Arena || space == Space::Result, "it writes to an input or a constant");
       require(offset + write->bytes <=
-                  (space == Space::Arena ? placement_.arena_bytes : placement_.result_bytes[index]),
+                  (space == Space::Arena ? placement_.arena_bytes : placement_.results[index].bytes),
               "it writes beyond its block");
       require(
           std::none_of(writes.begin(), write, [&](const Region& other) { return write->overlaps(other); }),

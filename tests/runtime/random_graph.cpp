@@ -192,6 +192,7 @@ class Generator {
   ValueId reshape(ValueId x) {
     Shape shape = g_.shape(x);
     const int64_t axis = normalize_axis(axis_of(x), g_.rank(x));
+    if (chance(60)) return computed_reshape(x, axis);
     if (chance(45) && axis > 0) {
       shape[axis - 1] *= shape[axis];
       shape.erase(shape.begin() + axis);
@@ -264,12 +265,12 @@ class Generator {
       return g_("Transpose", {value}, {{"perm", order}});
     };
     const auto project = [&] {
-      Shape shape = g_.shape(x);
+      const Shape shape = g_.shape(x);
       ValueId y = g_("MatMul", {x, matrix({shape.back(), heads * depth}, shape.back())});
       if (chance(60)) y = g_("Add", {y, g_.weights({heads * depth})});
-      shape.back() = heads;
-      shape.push_back(depth);
-      y = swapped(g_("Reshape", {y, g_.ints(shape)}), rank - 3);
+      const ValueId split = g_.ints({chance(80) ? heads : -1, depth});
+      y = swapped(g_("Reshape", {y, g_("Concat", {g_.sizes(x, 0, -1), split}, {{"axis", int64_t{0}}})}),
+                  rank - 3);
       return chance(25) ? commuted("Mul", y, g_.scalar(0.7F)) : y;
     };
     const ValueId queries = project();
@@ -287,6 +288,49 @@ class Generator {
     return chance(70) ? swapped(attended, rank - 3) : attended;
   }
 
+  // Data that follows from sizes, and bounds that do.
+  ValueId sized(ValueId x) {
+    const int64_t axis = normalize_axis(axis_of(x), g_.rank(x));
+    const ValueId size = g_.sizes(x, axis, axis + 1);
+    const auto as_float = [&](ValueId id) { return g_("Cast", {id}, {{"to", int64_t{1}}}); };
+    switch (between(0, 3)) {
+      case 0:
+        return g_("Div", {x, g_("Sqrt", {g_("Add", {as_float(size), g_.scalar(1)})})});
+      case 1: {
+        const ValueId length = g_("Squeeze", {g_.sizes(x, -1, g_.rank(x))});
+        const auto number = [&](int64_t value) { return g_.constant(Tensor::scalar(value)); };
+        return commuted("Add", x, g_("Sin", {as_float(g_("Range", {number(0), length, number(1)}))}));
+      }
+      case 2:
+        return g_("Slice", {x, g_("Div", {size, g_.ints({between(2, 9)})}), size, g_.ints({axis})});
+      default:
+        return commuted("Mul", x, g_("Expand", {g_.weights({1}), g_("Shape", {x})}));
+    }
+  }
+
+  // Keys and values that are repeated for the query heads that share them.
+  ValueId grouped_attention(ValueId x) {
+    require(g_.rank(x) == 4, "no heads");
+    const int64_t repeats = between(2, 3);
+    const auto joined = [&](ValueIds parts) {
+      return g_("Concat", std::move(parts), {{"axis", int64_t{0}}});
+    };
+    const auto repeated = [&](ValueId value) {
+      // On the axis before, this is Tile, which pairs the heads differently.
+      const int64_t axis = chance(85) ? 2 : 1;
+      const ValueId spread =
+          g_("Expand", {g_("Unsqueeze", {value, g_.ints({axis})}),
+                        joined({g_.sizes(x, 0, axis), g_.ints({repeats}), g_.sizes(x, axis, 4)})});
+      return g_("Reshape", {spread, joined({g_.sizes(x, 0, 1), g_.ints({-1}), g_.sizes(x, 2, 4)})});
+    };
+    ValueIds heads;
+    while (std::ssize(heads) < repeats) heads.push_back(g_("Mul", {x, g_.weights({1})}));
+    const ValueId keys = g_("Transpose", {repeated(x)}, {{"perm", Ints{0, 1, 3, 2}}});
+    ValueId scores = g_("MatMul", {g_("Concat", heads, {{"axis", int64_t{1}}}), keys});
+    if (chance(60)) scores = commuted("Add", scores, operand(broadcastable(g_.shape(scores))));
+    return g_("MatMul", {g_("Softmax", {scores}), repeated(activation(x))});
+  }
+
   ValueId col2im(ValueId x) {
     require(g_.rank(x) == 3, "no tokens");
     const Shape shape = g_.shape(x);
@@ -302,6 +346,22 @@ class Generator {
   }
 
  private:
+  // As exporters write it for sizes that vary.
+  ValueId computed_reshape(ValueId x, int64_t axis) {
+    const ValueId size = g_.sizes(x, axis, axis + 1);
+    const bool merges = chance(45) && axis > 0;
+    ValueIds parts{g_.sizes(x, 0, merges ? axis - 1 : axis)};
+    if (merges) {
+      parts.push_back(chance(50) ? g_.ints({-1}) : g_("Mul", {g_.sizes(x, axis - 1, axis), size}));
+    } else {
+      const ValueId factor = g_.ints({between(1, 4)});
+      parts.insert(parts.end(), {factor, chance(50) ? g_.ints({-1}) : g_("Div", {size, factor})});
+      if (chance(50)) std::swap(parts[1], parts[2]);
+    }
+    parts.push_back(g_.sizes(x, axis + 1, g_.rank(x)));
+    return g_("Reshape", {x, g_("Concat", parts, {{"axis", int64_t{0}}})}, {{"allowzero", between(0, 1)}});
+  }
+
   int64_t image_channels(ValueId x) {
     require(g_.rank(x) >= 3 && g_.rank(x) <= 5 && element_count(g_.shape(x), 1, g_.rank(x)) > 0, "no image");
     require(g_.shape(x)[1] <= 64, "too wide");
@@ -381,12 +441,13 @@ GraphBuilder random_graph(uint32_t seed) {
   for (int64_t spatial = dice.pick<int64_t>({0, 1, 1, 2, 2, 2, 2, 3}), axis = 0; axis < spatial; ++axis) {
     shape.push_back(dice.between(1, spatial == 3 ? 5 : 14));
   }
-  return dice.build(shape, {&G::conv_block, &G::conv_block,    &G::conv_block, &G::conv_transpose,
-                            &G::pool,       &G::padded_window, &G::resize,     &G::batch_norm,
-                            &G::activation, &G::residual,      &G::branches,   &G::broadcast_constant,
-                            &G::concat,     &G::slice,         &G::transpose,  &G::transpose,
-                            &G::reshape,    &G::reshape,       &G::reduce,     &G::linear,
-                            &G::linear,     &G::layer_norm,    &G::attention,  &G::col2im},
+  return dice.build(shape, {&G::conv_block, &G::conv_block,    &G::conv_block,       &G::conv_transpose,
+                            &G::pool,       &G::padded_window, &G::resize,           &G::batch_norm,
+                            &G::activation, &G::residual,      &G::branches,         &G::broadcast_constant,
+                            &G::concat,     &G::slice,         &G::transpose,        &G::transpose,
+                            &G::reshape,    &G::reshape,       &G::reduce,           &G::linear,
+                            &G::linear,     &G::layer_norm,    &G::attention,        &G::col2im,
+                            &G::sized,      &G::sized,         &G::grouped_attention},
                     dice.between(1, 7));
 }
 

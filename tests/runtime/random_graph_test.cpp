@@ -10,6 +10,7 @@
 
 #include "core/log.h"
 #include "core/system/thread_pool.h"
+#include "plan_verifier.h"
 
 namespace onnxrun::testing {
 namespace {
@@ -67,6 +68,69 @@ TEST(RandomGraphs, AgreeOnNanInfinityAndHugeValues) {
     graph.plant(kOddValues[seed % std::size(kOddValues)]);
     expect_agreement(graph, seed, seed % 3 == 0 ? 256 : kUsualBandBytes);
   }
+}
+
+// What a new session gives on the plain path, which has seen no other sizes. Nothing if it refuses.
+std::optional<Tensors> plain_outputs(const Graph& graph, const Tensors& inputs) {
+  try {
+    Engine engine(options_for(Optimize::Off));
+    return engine.run(engine.simplify(graph), inputs);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// Changes the batch and the sizes after the channels. One axis is 1 on turn 2, and 0 on turn 4.
+Tensors inputs_for_turn(GraphBuilder& graph, int turn, std::mt19937& random) {
+  const Shape first = graph.inputs()[0].shape();
+  std::map<int64_t, int64_t> sizes;
+  for (size_t axis = 0; axis < first.size(); ++axis) {
+    if (axis != 1 && first[axis] > 1 && first[axis] != first[1] && random() % 3 != 0)
+      sizes[first[axis]] = random() % 2 == 0 ? 2 * first[axis] : 2 + random() % (axis == 0 ? 3 : 14);
+  }
+  if (turn == 2 || turn == 4) sizes[first[random() % 2 == 0 ? 0 : first.size() - 1]] = turn == 2 ? 1 : 0;
+  return graph.inputs_resized(turn == 0 ? std::map<int64_t, int64_t>() : sizes);
+}
+
+TEST(RandomGraphs, AgreeAtOneShapeAfterAnother) {
+  constexpr int kTurns = 7;
+  const ThreadPool pool(2);
+  const ThreadPool::Scope scope(pool);
+  set_log_sink([](Severity, const std::string&) {});
+  const Range range = seeds(400);
+  int64_t rebound = 0;
+  for (int64_t seed = range.begin; seed < range.end; ++seed) {
+    GraphBuilder builder = random_graph(seed);
+    SCOPED_TRACE(format("seed {}\n{}", seed, builder.listing()));
+    Graph source = builder.graph();
+    for (const Tensor& input : seed % 2 == 0 ? builder.inputs() : Tensors())
+      source.freedoms.push_back({iota(input.rank())});
+    Engine engine(options_for(seed % 8 < 7 ? Optimize::Full : Optimize::Off),
+                  seed % 5 == 0 ? 4096 : kUsualBandBytes);
+    const GraphPtr graph = engine.simplify(source);
+
+    std::mt19937 random(seed);
+    std::set<Shape> seen;
+    for (int turn = 0; turn < kTurns; ++turn) {
+      const Tensors inputs = inputs_for_turn(builder, turn, random);
+      SCOPED_TRACE(format("turn {} at {}", turn, inputs[0].shape()));
+      const std::optional<Tensors> expected = plain_outputs(builder.graph(), inputs);
+      const size_t compilations = engine.compilations();
+      try {
+        const Tensors outputs = engine.run(graph, inputs);
+        ASSERT_TRUE(expected) << "only the plain path refuses";
+        EXPECT_EQ(find_difference(outputs, *expected), "");
+        const auto stage = engine.stage_for(graph, inputs);
+        EXPECT_EQ(
+            find_placement_fault(stage->plan().graph(), stage->plan().steps(), stage->plan().placement()),
+            "");
+        rebound += seen.insert(inputs[0].shape()).second && engine.compilations() == compilations ? 1 : 0;
+      } catch (const Error& error) {
+        EXPECT_FALSE(expected) << error.what();
+      }
+    }
+  }
+  EXPECT_GE(rebound, range.size() / 2) << "too few new shapes were served by an earlier compilation";
 }
 
 TEST(RandomChains, AgreeWithThePlainPathInTinyBands) {

@@ -9,19 +9,6 @@
 namespace onnxrun::testing {
 namespace {
 
-class PlainHost final : public Host {
- public:
-  const Options& options() const override { return options_; }
-  std::shared_ptr<const void> pack(const Tensor& /*weights*/, const std::string& /*form*/,
-                                   const std::function<std::shared_ptr<const void>()>& make) override {
-    return make();
-  }
-  Evaluator compile(Graph /*subgraph*/) override { fail("a test node cannot have a subgraph"); }
-
- private:
-  Options options_;
-};
-
 Tensor dirty(const TensorType& type) {
   Tensor tensor = Tensor::uninitialized(type.dtype, type.shape);
   std::fill_n(tensor.mutable_data(), tensor.bytes(), std::byte{0xFF});
@@ -32,7 +19,7 @@ Tensor run_expansion(Graph body, const Tensors& inputs) {
   for (size_t index = 0; index < inputs.size(); ++index)
     body.values[body.inputs[index]].constant = inputs[index];
   for (const Node& node : body.nodes) {
-    TestNode part{node.op, {}, node.attributes};
+    TestNode part{node.op, {}, node.attributes, node.parameters};
     for (const ValueId input : node.inputs)
       part.inputs.push_back(input == kNoValue ? Tensor() : *body.constant(input));
     body.values[node.outputs[0]].constant = part.run();
@@ -49,14 +36,15 @@ Tensor sliced(const Tensor& tensor, int64_t axis, Range rows) {
 
 }  // namespace
 
-Lowering TestNode::lower() const {
-  static PlainHost host;
+Lowering TestNode::lower(bool shapes_only) const {
+  Host host;
   Graph graph;
   ValueIds ids;
   for (const Tensor& input : inputs)
     ids.push_back(input.kind() == Kind::None ? kNoValue : graph.add_constant(input));
   graph.add_node(op, ids, attributes);
-  return onnxrun::lower(graph, graph.nodes[0], host, false);
+  graph.nodes[0].parameters = parameters;
+  return onnxrun::lower(graph, graph.nodes[0], host, shapes_only);
 }
 
 Tensor TestNode::run() const {
@@ -106,9 +94,10 @@ Tensor transposed(const Tensor& tensor, const Ints& order) {
 
 int64_t expect_bands_match(TestNode node, const Ints& axes, Dice& dice) {
   Tensor expected = node.run();
+  const Strings parsed = node.lower().parsed_attributes;
   int64_t divided = 0;
   for (const int64_t axis : axes) {
-    const Divider divider = node.lower().divider;
+    const Divider divider = node.lower(/*shapes_only=*/true).divider;
     if (!divider || expected.count() == 0) break;
     const int64_t begin = dice(0, expected.shape()[axis] - 1);
     const Range rows{begin, dice(begin + 1, expected.shape()[axis])};
@@ -116,7 +105,10 @@ int64_t expect_bands_match(TestNode node, const Ints& axes, Dice& dice) {
     if (!band) continue;
     for (const Band::Rows& part : band->inputs)
       node.inputs[part.input] = sliced(node.inputs[part.input], part.axis, part.range);
-    for (const Attribute& attribute : band->attributes) node.attributes.set(attribute.name, attribute.value);
+    if (band->parameters) {
+      for (const std::string& name : parsed) node.attributes.erase(name);
+      node.parameters = band->parameters;
+    }
     expected = sliced(expected, axis, rows);
     EXPECT_TRUE(tensors_close(node.run(), expected))
         << "rows " << rows.begin << " to " << rows.end << " of axis " << axis;

@@ -14,8 +14,9 @@ struct TestNode {
   std::string op;
   Tensors inputs;
   Attributes attributes;
+  Parameters parameters;
 
-  Lowering lower() const;
+  Lowering lower(bool shapes_only = false) const;
   // The first output, computed in dirty memory.
   Tensor run() const;
 };

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "core/error.h"
-#include "core/system/block_count.h"
+#include "core/system/account.h"
 #include "core/system/machine.h"
 
 namespace onnxrun {
@@ -21,8 +21,6 @@ constexpr size_t kSmallestMapping = SIZE_MAX;  // AddressSanitizer guards the he
 #else
 constexpr size_t kSmallestMapping = size_t{128} << 10;
 #endif
-
-thread_local int64_t net_bytes = 0;
 
 size_t padding_to(size_t multiple, size_t size) { return (multiple - size % multiple) % multiple; }
 
@@ -49,25 +47,25 @@ std::byte* allocate_on_heap(size_t size) {
 
 }  // namespace
 
-Block::Block(size_t size) : size_(size) {
+Block::Block(size_t size) : size_(size), account_(Account::current()) {
+  if (account_) account_->charge(size);
   // The kernel would promise more than it has, and kill the process on first touch.
   if (size < kHugePage || size <= available_memory()) {
     data_ = size >= kSmallestMapping ? map_pages(size) : allocate_on_heap(size);
   }
-  if (data_ == nullptr) fail(Fault::Run, "out of memory: cannot allocate {}", format_bytes(size));
-  net_bytes += size;
+  if (data_ != nullptr) return;
+  if (account_) account_->refund(size);
+  fail(Fault::Run, "out of memory: cannot allocate {}", format_bytes(size));
 }
 
 Block::~Block() {
-  net_bytes -= size_;
+  if (account_) account_->refund(size_);
   if (size_ >= kSmallestMapping) {
     munmap(data_, size_);
   } else {
     std::free(data_);
   }
 }
-
-int64_t net_block_bytes() { return net_bytes; }
 
 std::string format_bytes(size_t bytes) {
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

@@ -251,6 +251,7 @@ class Importer {
       // IR version 3 lists initializers among the inputs, though nothing is passed for them.
       if (scope.defines(input.name()) && draft.graph.constant(scope.find(input.name())) != nullptr) continue;
       draft.graph.inputs.push_back(define_value(input.name(), site));
+      draft.graph.declared_inputs.push_back(declared_type(read_port(input.name(), input.type())));
     }
     add_nodes_and_outputs(proto, site);
   }

@@ -21,6 +21,8 @@ struct Activation {
   Kind kind = Kind::None;
   float alpha = 0;
   float beta = 0;
+
+  bool operator==(const Activation&) const = default;
 };
 
 }  // namespace onnxrun::kernels

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ops/expansion.h"
+#include "ops/parameters.h"
 
 namespace onnxrun {
 namespace {
@@ -188,13 +189,11 @@ void Builder::build() {
   const ValueId v = op_.dtype(kV) == dtype_ ? grouped(v_) : e_.cast(grouped(v_), dtype_);
 
   if (dtype_ == DataType::Float32 && softcap <= 0 && !wide_softmax && !op_.wants_output(kScores)) {
-    outputs[kY] = e_("FusedAttention", {grouped(q_), grouped(k_), v, bias},
-                     {{"scale", static_cast<float>(scale)},
-                      {"zero_masked_rows", int64_t{1}},
-                      {"q_perm", q_.order()},
-                      {"k_perm", k_.flipped_order()},
-                      {"v_perm", v_.order()},
-                      {"out_perm", q_.order()}});
+    const AttentionParameters attention{.scale = static_cast<float>(scale),
+                                        .zero_masked_rows = true,
+                                        .layouts = {q_.order(), k_.flipped_order(), v_.order()},
+                                        .output_layout = q_.order()};
+    outputs[kY] = e_.with_parameters("FusedAttention", {grouped(q_), grouped(k_), v, bias}, attention);
   } else {
     const ValueId q = e_("Mul", {e_.transpose(grouped(q_), q_.order()), e_.scalar(scale, dtype_)});
     ValueId scores = e_("MatMul", {q, e_.transpose(grouped(k_), k_.flipped_order())});

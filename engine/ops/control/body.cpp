@@ -12,13 +12,19 @@ Body::Body(OpContext& op, size_t inputs, size_t hidden_outputs)
   require(graph_->outputs.size() == hidden_outputs + op.output_count(),
           "the body must give {} outputs, but gives {}", hidden_outputs + op.output_count(),
           graph_->outputs.size());
-  evaluator_ = op.subgraph("body");
+  trip_ = op.subgraph("body");
 }
 
-Tensors Body::operator()(Tensors inputs, const Tensors& node_inputs) const {
-  check_deadline();
-  inputs.insert(inputs.end(), node_inputs.end() - captures_, node_inputs.end());
-  return evaluator_(inputs);
+std::function<Tensors(Tensors)> Body::trips(const Tensors& node_inputs) const {
+  return [this, &node_inputs, lifted = std::optional<Tensors>()](Tensors inputs) mutable {
+    check_deadline();
+    inputs.insert(inputs.end(), node_inputs.end() - captures_, node_inputs.end());
+    return trip_(std::move(inputs), lifted);
+  };
+}
+
+TensorType Body::declared_input(size_t index) const {
+  return index < graph_->declared_inputs.size() ? graph_->declared_inputs[index] : TensorType{};
 }
 
 TensorType Body::declared_output(size_t index) const {

@@ -14,10 +14,12 @@ class Body {
   // `hidden_outputs`.
   Body(OpContext& op, size_t inputs, size_t hidden_outputs = 0);
 
-  // Runs one trip. The node's own inputs supply the outer values that the subgraph reads.
-  Tensors operator()(Tensors inputs, const Tensors& node_inputs) const;
+  // Gives the function that runs one trip. The node's own inputs, which must outlive it, supply the outer
+  // values that the subgraph reads.
+  std::function<Tensors(Tensors)> trips(const Tensors& node_inputs) const;
 
   // Undefined if the model does not say.
+  TensorType declared_input(size_t index) const;
   TensorType declared_output(size_t index) const;
 
   // What the outputs from `first` on stack up to when there are no trips. If the model leaves their types or
@@ -26,7 +28,7 @@ class Body {
 
  private:
   GraphPtr graph_;
-  Evaluator evaluator_;
+  Trip trip_;
   size_t captures_;
 };
 

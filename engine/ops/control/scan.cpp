@@ -55,15 +55,16 @@ struct Scanner {
   Tensors operator()(const Tensors& operands, int64_t length, const Tensors& node_inputs) const {
     Tensors state(operands.begin(), operands.begin() + states);
     Stacks stacks(memory_limit);
+    const auto run_trip = body.trips(node_inputs);
     for (int64_t trip = 0; trip < length; ++trip) {
       for (size_t i = 0; i < backwards.size(); ++i) {
         state.push_back(subtensor(operands[states + i], backwards[i] != 0 ? length - 1 - trip : trip));
       }
-      state = body(std::move(state), node_inputs);
+      state = run_trip(std::move(state));
       stacks.push(std::span(state).subspan(states));
       state.resize(states);
     }
-    const auto trial = [&] { return body(with_blank_rows(operands, states), node_inputs); };
+    const auto trial = [&] { return run_trip(with_blank_rows(operands, states)); };
     const Tensors scans = length > 0 ? stacks.finish() : body.empty_stacks(states, trial);
     state.insert(state.end(), scans.begin(), scans.end());
     return state;

@@ -162,6 +162,7 @@ void sequence_map(OpContext& op) {
       fail(Fault::Run, "the sequences must be equally long, but have {} and {} elements", length,
            operand.elements().size());
     }
+    const auto run_trip = body.trips(inputs);
     std::vector<Tensors> mapped(output_count);
     int64_t bytes = 0;
     for (size_t position = 0; position < length; ++position) {
@@ -169,7 +170,7 @@ void sequence_map(OpContext& op) {
       for (const Tensor& operand : operands) {
         arguments.push_back(operand.kind() == Kind::Sequence ? operand.elements()[position] : operand);
       }
-      const Tensors results = body(std::move(arguments), inputs);
+      const Tensors results = run_trip(std::move(arguments));
       for (size_t i = 0; i < output_count; ++i) {
         mapped[i].push_back(results[i]);
         bytes += results[i].bytes();

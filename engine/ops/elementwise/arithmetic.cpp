@@ -4,6 +4,7 @@
 
 #include "ops/elementwise/formula.h"
 #include "ops/expansion.h"
+#include "ops/parameters.h"
 
 namespace onnxrun::elementwise {
 namespace {
@@ -83,6 +84,25 @@ void variadic(OpContext& op) {
   e.finish({e.cast(is_mean ? e("Div", {group[0], e.scalar(op.input_count(), wide)}) : group[0], dtype)});
 }
 
+// A bound that is the same on every call, or else nothing.
+std::optional<float> fixed_bound(OpContext& op, size_t index, std::string_view name, float sign) {
+  if (op.has_input(index)) {
+    if (op.opset() < 11 || !op.is_fixed(index) || op.count(index) != 1) return std::nullopt;
+    return static_cast<float>(op.double_scalar(index));
+  }
+  // Only these opsets give a missing bound a default.
+  const float largest = op.opset() >= 6 && op.opset() < 11 ? FLT_MAX : INFINITY;
+  return op.opset() < 11 ? op.attribute(name, sign * largest) : sign * largest;
+}
+
+void offer_as_activation(OpContext& op) {
+  if (op.node().parameters || op.dtype(0) != DataType::Float32) return;
+  const std::optional<float> low = fixed_bound(op, 1, "min", -1);
+  const std::optional<float> high = fixed_bound(op, 2, "max", 1);
+  if (low && high && *low <= *high)
+    op.parameters<Activation>([&] { return Activation{Activation::Kind::Clip, *low, *high}; });
+}
+
 Term clip(Formula& f) {
   f.op.common_dtype();
   Term x = f.op.opset() < 11 ? f.real() : f.input(0);
@@ -98,6 +118,7 @@ Term clip(Formula& f) {
   };
   bound(Max, 1, "min", -FLT_MAX);
   bound(Min, 2, "max", FLT_MAX);
+  offer_as_activation(f.op);
   return x;
 }
 

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "ops/parameters.h"
+
 namespace onnxrun::elementwise {
 namespace {
 
@@ -81,13 +83,16 @@ Term Formula::real() {
 void Formula::align_pair() {
   if (op.opset() >= 7) return;
   const int64_t spare_axes = op.rank(0) - op.rank(1);
-  const auto axis = op.attribute("axis", spare_axes);
+  std::optional<int64_t> given;
+  if (op.has_attribute("axis") || op.node().as<AlignedAtAxis>())
+    given = op.parameters<AlignedAtAxis>([&] { return AlignedAtAxis{op.attribute<int64_t>("axis")}; }).axis;
+  const int64_t axis = given.value_or(spare_axes);
   if (!op.flag("broadcast")) return;
   if (op.count(1) == 1) {
     shapes[1].clear();
     return;
   }
-  const int64_t start = op.has_attribute("axis") ? normalize_axis(axis, op.rank(0)) : axis;
+  const int64_t start = given ? normalize_axis(axis, op.rank(0)) : axis;
   require(0 <= start && start <= spare_axes, "the shape {} does not fit into {} at axis {}", op.shape(1),
           op.shape(0), axis);
   shapes[1].resize(op.rank(0) - start, 1);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/elementwise/formula.h"
+#include "ops/parameters.h"
 
 namespace onnxrun::elementwise {
 namespace {
@@ -14,9 +15,15 @@ Term unary(Formula& f) {
   return apply(kOperation, f.input(0));
 }
 
+// A product can take over a node whose parameters are an Activation.
+template <class Parse>
+Term activation(Formula& f, const Parse& parse) {
+  return activate(f.real(), f.op.input_count() == 1 ? f.op.parameters<Activation>(parse) : parse());
+}
+
 template <Curve kCurve>
 Term curve(Formula& f) {
-  return activate(f.real(), {kCurve});
+  return activation(f, [] { return Activation{kCurve}; });
 }
 
 Term reciprocal(Formula& f) { return 1 / f.real(); }
@@ -28,10 +35,12 @@ Term error_function(Formula& f) {
 
 Term relu(Formula& f) {
   const Term x = f.input(0);
-  return is_integer(x.dtype) ? apply(Max, x, 0) : activate(x, {Curve::Relu});
+  return is_integer(x.dtype) ? apply(Max, x, 0) : curve<Curve::Relu>(f);
 }
 
-Term leaky_relu(Formula& f) { return activate(f.real(), {Curve::LeakyRelu, f.op.attribute("alpha", 0.01F)}); }
+Term leaky_relu(Formula& f) {
+  return activation(f, [&] { return Activation{Curve::LeakyRelu, f.op.attribute("alpha", 0.01F)}; });
+}
 
 Term prelu(Formula& f) {
   f.op.common_dtype();
@@ -69,15 +78,19 @@ Term celu(Formula& f) {
 }
 
 Term hard_sigmoid(Formula& f) {
-  return activate(f.real(),
-                  {Curve::HardSigmoid, f.op.attribute("alpha", 0.2F), f.op.attribute("beta", 0.5F)});
+  return activation(f, [&] {
+    return Activation{Curve::HardSigmoid, f.op.attribute("alpha", 0.2F), f.op.attribute("beta", 0.5F)};
+  });
 }
 
-Term swish(Formula& f) { return activate(f.real(), {Curve::Swish, f.op.attribute("alpha", 1.0F)}); }
+Term swish(Formula& f) {
+  return activation(f, [&] { return Activation{Curve::Swish, f.op.attribute("alpha", 1.0F)}; });
+}
 
 Term gelu(Formula& f) {
-  return activate(f.real(),
-                  {f.op.choice("approximate", {"none", "tanh"}) == 0 ? Curve::Gelu : Curve::GeluTanh});
+  return activation(f, [&] {
+    return Activation{f.op.choice("approximate", {"none", "tanh"}) == 0 ? Curve::Gelu : Curve::GeluTanh};
+  });
 }
 
 // The activation of input 0 gates input 1.

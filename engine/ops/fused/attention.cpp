@@ -1,26 +1,20 @@
 // FusedAttention(Q, K, V, mask) is Softmax(scale * Q K + mask) V, with K as [..., depth, keys]. Each operand
-// is its input transposed by q_perm, k_perm or v_perm, and the result is the output transposed by out_perm.
+// is its input transposed by its layout, and the result is the output transposed by the output's.
 // A mask of bools is not added: scores become `fill` where it is false, or with `fill_where_true` where it is
 // true.
 #include "kernels/attention/attention.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 
 #include "ops/expansion.h"
+#include "ops/parameters.h"
 
 namespace onnxrun {
 namespace {
 
 enum Input : size_t { kQ, kK, kV, kMask };
-constexpr std::array<std::string_view, 3> kOrderNames{"q_perm", "k_perm", "v_perm"};
 
-Ints read_order(OpContext& op, std::string_view name, int64_t rank) {
-  const Ints order = normalize_axes(op.attribute(name, iota(rank)), rank);
-  require(std::ssize(order) == rank, "{} is {}, but the operands have {} dimensions", name, order, rank);
-  return order;
-}
+Ints order_of(const Ints& layout, int64_t rank) { return layout.empty() ? iota(rank) : layout; }
 
 struct Operand {
   Ints order;
@@ -46,9 +40,9 @@ void transpose_first(OpContext& op, size_t index, const Ints& order) {
   ValueIds inputs;
   for (size_t input = 0; input < op.input_count(); ++input) inputs.push_back(e.input(input));
   inputs[index] = e.transpose(inputs[index], order);
-  Attributes attributes = op.node().attributes;
-  attributes.erase(kOrderNames[index]);
-  e.finish({e("FusedAttention", inputs, attributes)});
+  AttentionParameters parameters = *op.node().as<AttentionParameters>();
+  parameters.layouts[index].clear();
+  e.finish({e.with_parameters("FusedAttention", inputs, parameters)});
 }
 
 // Along any axis of the heads, and along the queries.
@@ -69,11 +63,8 @@ Divider divider_of(const std::vector<Operand>& operands, const Shape& mask, cons
 }
 
 void fused_attention(OpContext& op) {
-  const float scale = op.attribute("scale", 1.0F);
-  const bool zero_masked_rows = op.flag("zero_masked_rows");
-  const bool zero_nan_rows = op.flag("zero_nan_rows");
-  const bool scales_first = op.flag("scales_first");
-  const kernels::Attention::Selection selection{op.attribute("fill", -INFINITY), op.flag("fill_where_true")};
+  const AttentionParameters& given = *op.node().as<AttentionParameters>();
+  const kernels::Attention::Selection selection{given.fill, given.fill_where_true};
   const bool selects = op.has_input(kMask) && op.dtype(kMask) == DataType::Bool;
   const int64_t rank = op.rank(kQ);
   if (op.common_dtype(kQ, selects ? kMask : kMask + 1) != DataType::Float32) refuse_type(op.dtype(kQ));
@@ -82,12 +73,11 @@ void fused_attention(OpContext& op) {
           op.shape(kV));
   std::vector<Operand> operands;
   for (const size_t index : {kQ, kK, kV})
-    operands.emplace_back(op.shape(index), read_order(op, kOrderNames[index], rank));
+    operands.emplace_back(op.shape(index), order_of(given.layouts[index], rank));
   const Operand& q = operands[kQ];
   const Operand& k = operands[kK];
   const Operand& v = operands[kV];
-  const Ints output_order = read_order(op, "out_perm", rank);
-  require(output_order.back() == rank - 1, "out_perm is {}, but must keep the last axis last", output_order);
+  const Ints output_order = order_of(given.output_layout, rank);
   require(q.columns() == k.rows() && k.columns() == v.rows(), "{} by {} by {} is no product", q.shape,
           k.shape, v.shape);
 
@@ -120,10 +110,10 @@ void fused_attention(OpContext& op) {
                                    .v_strides = v.strides,
                                    .mask_strides = mask_strides,
                                    .output_strides = Operand(stored, output_order).strides,
-                                   .scale = scale,
-                                   .zero_masked_rows = zero_masked_rows,
-                                   .zero_nan_rows = zero_nan_rows,
-                                   .scales_first = scales_first,
+                                   .scale = given.scale,
+                                   .zero_masked_rows = given.zero_masked_rows,
+                                   .zero_nan_rows = given.zero_nan_rows,
+                                   .scales_first = given.scales_first,
                                    .selection = selects ? std::optional(selection) : std::nullopt};
   op.flops(2.0 * element_count(heads) * problem.queries * problem.keys *
            (problem.depth + problem.value_depth));

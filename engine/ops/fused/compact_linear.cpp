@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "kernels/matmul/compact.h"
-#include "ops/activation.h"
+#include "ops/op.h"
 
 namespace onnxrun {
 namespace {
@@ -93,7 +93,7 @@ void compact_linear(OpContext& op) {
   const auto table = op.attribute("table", std::vector<float>());
   const Stored stored{op.flag("transB"), op.attribute<int64_t>("packed_bits", 0), !table.empty()};
   const bool may_quantize = op.flag("may_quantize");
-  const kernels::Activation activation = read_activation(op);
+  const kernels::Activation activation;
   CompactMatrix b{.coding = coding_of(op.dtype(kCodes), stored.packed_bits, !table.empty()),
                   .depth = op.attribute<int64_t>("depth"),
                   .columns = op.shape(kCodes).at(stored.transposed ? 0 : 1),

@@ -1,6 +1,7 @@
 // The products with constant weights that rewrites make of MatMul and Gemm.
-#include "ops/activation.h"
+#include "ops/fused/offers.h"
 #include "ops/matrix/packed_weights.h"
+#include "ops/parameters.h"
 
 namespace onnxrun {
 namespace {
@@ -21,9 +22,9 @@ Shape result_shape(OpContext& op, size_t input, bool transposed) {
 }
 
 void linear(OpContext& op) {
+  constexpr size_t kBias = 2;
   constexpr size_t kResidual = 3;
-  const bool transposed = op.flag("transB");
-  const kernels::Activation activation = read_activation(op);
+  const auto [transposed, activation] = *op.node().as<LinearParameters>();
   const Shape shape = result_shape(op, 1, transposed);
   const int64_t rows = element_count(shape, 0, op.rank(0) - 1);
   const int64_t depth = op.shape(0).back();
@@ -36,18 +37,20 @@ void linear(OpContext& op) {
   op.output(DataType::Float32, shape);
   op.flops(2.0 * rows * depth * columns);
   op.divisible_along(iota(op.rank(0) - 1), {0, kResidual});
+  if (!op.has_input(kResidual)) op.any_layout(keeping_last_axis);
+  op.takes_epilogue(open_epilogue(op, *op.node().as<LinearParameters>(), kBias, kResidual));
   if (op.shapes_only()) return;
 
   const PackedWeights weights = pack_weights(op, 1, depth, columns, transposed);
   op.run(weights.kernel_name(), [=](const Buffers& io) {
     kernels::parallel_gemm(
         rows, io.in<float>(0), depth, weights.matrix,
-        {io.out<float>(), columns, 1, io.in<float>(2), io.in<float>(kResidual), activation});
+        {io.out<float>(), columns, 1, io.in<float>(kBias), io.in<float>(kResidual), activation});
   });
 }
 
 void parallel_linear(OpContext& op) {
-  const bool transposed = op.flag("transB");
+  const bool transposed = op.node().as<LinearParameters>()->transposed;
   Ints columns;
   double flops = 0;
   for (size_t input = 1; input < op.input_count(); input += 2) {

@@ -9,6 +9,7 @@
 #include "kernels/copy/strided_copy.h"
 #include "ops/expansion.h"
 #include "ops/matrix/packed_weights.h"
+#include "ops/parameters.h"
 
 namespace onnxrun {
 namespace {
@@ -230,9 +231,12 @@ void expand_stacked_gemm(OpContext& op, bool a_transposed, int64_t columns) {
 }
 
 void gemm(OpContext& op) {
-  const bool a_transposed = op.flag("transA");
-  const bool b_transposed = op.flag("transB");
-  Blend blend{op.attribute("alpha", 1.0F), op.attribute("beta", 1.0F)};
+  const auto parse = [&] {
+    return GemmParameters{op.flag("transA"), op.flag("transB"), op.attribute("alpha", 1.0F),
+                          op.attribute("beta", 1.0F)};
+  };
+  const auto [a_transposed, b_transposed, alpha, beta] = op.parameters<GemmParameters>(parse);
+  Blend blend{alpha, beta};
   op.ignore("broadcast");
   const DataType dtype = op.common_dtype();
   if (!Multipliable::has(dtype)) refuse_type(dtype);

@@ -3,6 +3,7 @@
 
 #include "kernels/reduce/normalize.h"
 #include "ops/expansion.h"
+#include "ops/parameters.h"
 
 namespace onnxrun {
 namespace {
@@ -46,9 +47,11 @@ void expand_training(OpContext& op, int64_t parameter_axes, float epsilon, float
 }
 
 void batch_normalization(OpContext& op) {
-  const float epsilon = op.attribute("epsilon", 1e-5F);
+  const auto parse = [&] {
+    return BatchNormParameters{op.attribute("epsilon", 1e-5F), op.flag("spatial", true)};
+  };
+  const auto [epsilon, spatial] = op.parameters<BatchNormParameters>(parse);
   const float momentum = op.attribute("momentum", 0.9F);
-  const bool spatial = op.flag("spatial", true);
   op.ignore("is_test");  // before opset 14, the outputs that are asked for tell the mode
   const bool training =
       op.flag("training_mode") || (op.opset() < 14 && (op.wants_output(1) || op.wants_output(2)));

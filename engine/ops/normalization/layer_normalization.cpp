@@ -1,6 +1,7 @@
 // Normalisation of runs of adjacent elements: by layer, root mean square, instance and group.
 #include "kernels/reduce/normalize.h"
 #include "ops/expansion.h"
+#include "ops/parameters.h"
 
 namespace onnxrun {
 namespace {
@@ -33,10 +34,12 @@ template <bool kCenters>
 void layer_normalization(OpContext& op) {
   const Shape& shape = op.shape(0);
   const int64_t rank = op.rank(0);
-  const int64_t axis = op.axis(rank, -1);
-  const float epsilon = op.attribute("epsilon", 1e-5F);
-  const auto stash_type = op.attribute<int64_t>("stash_type", 1);
-  const DataType statistics_type = stash_type == 0 ? DataType::Float32 : data_type_from_onnx(stash_type);
+  const auto parse = [&] {
+    const auto stash_type = op.attribute<int64_t>("stash_type", 1);
+    return NormalizationParameters{op.axis(rank, -1), op.attribute("epsilon", 1e-5F),
+                                   stash_type == 0 ? DataType::Float32 : data_type_from_onnx(stash_type)};
+  };
+  const auto [axis, epsilon, statistics_type] = op.parameters<NormalizationParameters>(parse);
   const int64_t size = element_count(shape, axis, rank);
 
   bool per_element = true;

@@ -162,6 +162,11 @@ struct Quantizer {
   }
 };
 
+void offer_any_order(OpContext& op) {
+  op.divisible_along(iota(op.rank(0)), {0});
+  if (op.rank(1) <= 1 && op.count(1) == 1) op.any_layout([](const Ints&) { return Relaid(); });
+}
+
 void quantize_linear(OpContext& op) {
   const Granularity granularity(op);
   const Quantizer quantizer{
@@ -178,7 +183,7 @@ void quantize_linear(OpContext& op) {
             op.dtype(2));
   }
   op.output(quantizer.to, op.shape(0));
-  if (granularity.is_per_tensor()) op.divisible_along(iota(op.rank(0)), {0});
+  if (granularity.is_per_tensor()) offer_any_order(op);
   op.run("quantize", [=](const Buffers& io) {
     granularity.for_each_run(io, [&](const Run& run) { quantizer.quantize(io.in(0), io.out(), run); });
   });
@@ -213,7 +218,7 @@ void dequantize_linear(OpContext& op) {
     require(op.dtype(2) == from, "the input is {}, but its zero point is {}", from, op.dtype(2));
   }
   op.output(to, op.shape(0));
-  if (granularity.is_per_tensor()) op.divisible_along(iota(op.rank(0)), {0});
+  if (granularity.is_per_tensor()) offer_any_order(op);
   op.run("dequantize", [=](const Buffers& io) {
     granularity.for_each_run(io, [&](const Run& run) { dequantize(io.in(0), from, io.out(), to, run); });
   });
@@ -242,7 +247,7 @@ void as_standard(OpContext& op) {
 
 const OperatorRows kRows{
     {"QuantizeLinear", 10, 3, quantize_linear},
-    {"DequantizeLinear", 10, 3, dequantize_linear},
+    {"DequantizeLinear", 10, 3, dequantize_linear, Dequantizes},
     {"com.microsoft.QuantizeLinear", 1, 3, as_standard},
     {"com.microsoft.DequantizeLinear", 1, 3, as_standard},
     {"DynamicQuantizeLinear", 11, 1, dynamic_quantize_linear},

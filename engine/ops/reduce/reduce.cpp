@@ -15,6 +15,8 @@ struct Axes {
   Ints folded;
   bool keep_dimensions = true;
 
+  bool operator==(const Axes&) const = default;
+
   // As the newest opset has them.
   ValueId apply(Expansion& e, const char* name, ValueId value) const {
     return e(name, {value, e.ints(folded)},
@@ -22,12 +24,29 @@ struct Axes {
   }
 };
 
-Axes read_axes(OpContext& op) {
+Axes parse_axes(OpContext& op) {
   const bool keep_dimensions = op.flag("keepdims", true);
   const bool none_if_empty = op.flag("noop_with_empty_axes");
   const Ints axes = op.ints_moved_to_input("axes", op.node().op == "ReduceSum" ? 13 : 18, 1).value_or(Ints());
   return {axes.empty() && !none_if_empty ? iota(op.rank(0)) : normalize_axes(axes, op.rank(0)),
           keep_dimensions};
+}
+
+const Axes& read_axes(OpContext& op) {
+  return op.parameters<Axes>([&] { return parse_axes(op); });
+}
+
+// The same reduction of a value that lies in `layout`. The axes that remain keep their order in storage.
+Relaid relaid(const Axes& axes, const Ints& layout) {
+  const Axes stored{permute(layout, axes.folded), axes.keep_dimensions};
+  if (axes.keep_dimensions) return {Parameters::of(stored)};
+  Ints remaining;
+  for (const int64_t axis : layout) {
+    if (std::ranges::count(stored.folded, axis) != 0) continue;
+    remaining.push_back(axis -
+                        std::ranges::count_if(stored.folded, [&](int64_t gone) { return gone < axis; }));
+  }
+  return {.parameters = Parameters::of(stored), .output_layout = remaining};
 }
 
 Axes spatial_axes(const OpContext& op) {
@@ -77,6 +96,8 @@ void reduce(OpContext& op) {
   if (is_integer(op.dtype(0)) && (kFinish == Finish::Sqrt || kFinish == Finish::Log))
     return reduce_in_float64(op, axes);
   run_reduction(op, axes, kFold, kFinish);
+  if (op.dtype(0) == DataType::Float32)
+    op.any_layout([axes](const Ints& layout) { return relaid(axes, layout); });
 }
 
 // The largest element is taken off first, so that no exponential overflows.
@@ -95,7 +116,12 @@ void reduce_log_sum_exp(OpContext& op) {
 
 template <Fold kFold, Finish kFinish>
 void global_pool(OpContext& op) {
-  run_reduction(op, spatial_axes(op), kFold, kFinish);
+  const Axes axes = spatial_axes(op);
+  run_reduction(op, axes, kFold, kFinish);
+  if (op.dtype(0) != DataType::Float32) return;
+  op.any_layout([axes](const Ints& layout) {
+    return Relaid{relaid(axes, layout).parameters, kFold == Fold::Max ? "ReduceMax" : "ReduceMean"};
+  });
 }
 
 void global_lp_pool(OpContext& op) {

@@ -14,39 +14,29 @@ namespace {
 using Axes = std::vector<ResizeAxis>;
 enum class AspectPolicy { Stretch, NotLarger, NotSmaller };
 
-// The part of a larger resize that a node computes. The attribute "band" holds the four lists end to end.
+// The part of a larger resize that a node computes.
 struct Region {
   Shape whole_input;
   Ints input_origin;
   Ints output_origin;
   Shape output_shape;
 
-  static Region read(OpContext& op) {
-    const int64_t rank = op.rank(0);
-    if (!op.has_attribute("band")) return {op.shape(0), Ints(rank), Ints(rank), {}};
-    const Ints& band = op.attribute<Ints>("band");
-    require(
-        std::ssize(band) == 4 * rank &&
-            std::ranges::all_of(band, [](int64_t value) { return value >= 0 && value <= limits::kElements; }),
-        "the attribute \"band\" is malformed");
-    const auto list = [&](int64_t index) {
-      return Ints(band.begin() + index * rank, band.begin() + (index + 1) * rank);
-    };
-    return {list(0), list(1), list(2), list(3)};
-  }
-
-  Attributes write() const {
-    Ints band;
-    for (const Ints* list : {&whole_input, &input_origin, &output_origin, &output_shape}) {
-      for (const int64_t value : *list) band.push_back(value);
-    }
-    return {{"band", band}};
-  }
-
   Range outputs(int64_t axis) const {
     return {output_origin[axis], output_origin[axis] + output_shape[axis]};
   }
+  bool operator==(const Region&) const = default;
 };
+
+struct ResizeParameters {
+  Ints axes;                   // that the scales or sizes are for
+  std::optional<Region> band;  // unless the node computes the whole
+
+  bool operator==(const ResizeParameters&) const = default;
+};
+
+Region region_of(const OpContext& op, const ResizeParameters& given) {
+  return given.band ? *given.band : Region{op.shape(0), Ints(op.rank(0)), Ints(op.rank(0)), {}};
+}
 
 Axes unchanged_axes(const Shape& shape, const ResizeMethod& method) {
   Axes axes;
@@ -102,7 +92,7 @@ void set_crop(Axes& axes, const Ints& chosen, const std::vector<double>& roi) {
   }
 }
 
-Divider divider_of(const Axes& axes, const Region& region) {
+Divider divider_of(const Axes& axes, const Ints& chosen, const Region& region) {
   return [=](int64_t axis, Range rows) -> std::optional<Band> {
     if (axes[axis].method.transform == ResizeMethod::Transform::Crop && !axes[axis].is_unchanged())
       return std::nullopt;
@@ -112,11 +102,12 @@ Divider divider_of(const Axes& axes, const Region& region) {
     const Range reach = axes[axis].reach(part.outputs(axis));
     part.input_origin[axis] = reach.begin;
     const int64_t origin = region.input_origin[axis];
-    return Band{{{0, axis, {reach.begin - origin, reach.end - origin}}}, part.write()};
+    return Band{{{0, axis, {reach.begin - origin, reach.end - origin}}},
+                Parameters::of(ResizeParameters{chosen, part})};
   };
 }
 
-void resample(OpContext& op, const Axes& axes, Region region, float extrapolation_value) {
+void resample(OpContext& op, const Axes& axes, const Ints& chosen, Region region, float extrapolation_value) {
   const DataType dtype = op.dtype(0);
   if (region.output_shape.empty()) {
     for (const ResizeAxis& axis : axes) region.output_shape.push_back(axis.output_size);
@@ -126,21 +117,15 @@ void resample(OpContext& op, const Axes& axes, Region region, float extrapolatio
   };
   if (element_count(region.output_shape) == 0) return op.output(dtype, region.output_shape);
   require(op.count(0) > 0, "the empty input {} cannot be resized to {}", op.shape(0), region.output_shape);
-  for (size_t index = 0; index < axes.size(); ++index) {
-    const ResizeAxis& axis = axes[index];
-    const Range given = inputs(index);
-    require(region.outputs(index).end <= axis.output_size && given.end <= axis.input_size,
-            "the attribute \"band\" lies outside the whole");
-    const Range reach = axis.reach(region.outputs(index));
-    require(axis.is_unchanged() ? reach == given : given.begin <= reach.begin && reach.end <= given.end,
-            "the attribute \"band\" does not fit the input");
-  }
   if (std::ranges::all_of(axes, &ResizeAxis::is_unchanged)) return op.view(op.shape(0));
   const ResizeMethod::Filter filter = axes[0].method.filter;
   if (filter != ResizeMethod::Filter::Nearest && !Floats::has(dtype)) return interpolate_in_float64(op, true);
 
   op.output(dtype, region.output_shape);
-  op.divisible(divider_of(axes, region));
+  op.divisible(divider_of(axes, chosen, region));
+  op.any_layout([chosen](const Ints& layout) {
+    return Relaid{Parameters::of(ResizeParameters{permute(layout, chosen)})};
+  });
   if (op.shapes_only()) return;
 
   std::vector<kernels::ResampleAxis> tables;
@@ -156,7 +141,8 @@ void resample(OpContext& op, const Axes& axes, Region region, float extrapolatio
 // Upsample, and Resize in opset 10, which know no transform but the asymmetric one.
 void upsample(OpContext& op) {
   const size_t mode = op.choice("mode", {"nearest", "linear", "bilinear"});
-  const Region region = Region::read(op);
+  const auto& given = op.parameters<ResizeParameters>([&] { return ResizeParameters{iota(op.rank(0))}; });
+  const Region region = region_of(op, given);
   Axes axes = unchanged_axes(region.whole_input, {.filter = mode == 0 ? ResizeMethod::Filter::Nearest
                                                                       : ResizeMethod::Filter::Linear});
   std::vector<double> scales;
@@ -167,8 +153,8 @@ void upsample(OpContext& op) {
   } else {
     scales = op.doubles(1);
   }
-  set_scales(axes, iota(op.rank(0)), scales);
-  resample(op, axes, region, 0);
+  set_scales(axes, given.axes, scales);
+  resample(op, axes, given.axes, region, 0);
 }
 
 void resize(OpContext& op) {
@@ -187,15 +173,17 @@ void resize(OpContext& op) {
   const auto policy = static_cast<AspectPolicy>(
       op.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
   const float extrapolation_value = op.attribute("extrapolation_value", 0.0F);
-  const Ints chosen = normalize_axes(op.attribute("axes", iota(op.rank(0))), op.rank(0));
-  const Region region = Region::read(op);
+  const auto& parameters = op.parameters<ResizeParameters>(
+      [&] { return ResizeParameters{normalize_axes(op.attribute("axes", iota(op.rank(0))), op.rank(0))}; });
+  const Ints& chosen = parameters.axes;
+  const Region region = region_of(op, parameters);
 
   const auto given = [&](size_t index) { return op.has_input(index) && op.count(index) > 0; };
   require(given(2) != given(3), "exactly one of the inputs \"scales\" and \"sizes\" must be given");
   Axes axes = unchanged_axes(region.whole_input, method);
   given(2) ? set_scales(axes, chosen, op.doubles(2)) : set_sizes(axes, chosen, op.ints(3), policy);
   if (method.transform == ResizeMethod::Transform::Crop && given(1)) set_crop(axes, chosen, op.doubles(1));
-  resample(op, axes, region, extrapolation_value);
+  resample(op, axes, chosen, region, extrapolation_value);
 }
 
 const OperatorRows kRows{

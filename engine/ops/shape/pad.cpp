@@ -2,6 +2,7 @@
 #include "core/convert.h"
 #include "kernels/copy/padding.h"
 #include "ops/expansion.h"
+#include "ops/parameters.h"
 
 namespace onnxrun {
 namespace {
@@ -9,18 +10,28 @@ namespace {
 using kernels::Padding;
 using kernels::PadMode;
 
+PadParameters parse_pad(OpContext& op) {
+  PadParameters pad{
+      static_cast<PadParameters::Mode>(op.choice("mode", {"constant", "reflect", "edge", "wrap"})),
+      op.has_input(3) ? normalize_axes(op.ints(3), op.rank(0)) : iota(op.rank(0))};
+  const char* name = op.opset() == 1 ? "paddings" : "pads";
+  if (op.opset() < 11 && op.has_attribute(name)) pad.pads = op.attribute<Ints>(name);
+  if (op.opset() < 11) pad.value = op.attribute("value", 0.0F);
+  require(pad.pads || op.has_input(1), "the pads are missing");
+  return pad;
+}
+
 void pad(OpContext& op) {
-  const auto mode = static_cast<PadMode>(op.choice("mode", {"constant", "reflect", "edge", "wrap"}));
-  const std::optional<Ints> pads = op.ints_moved_to_input(op.opset() == 1 ? "paddings" : "pads", 11, 1);
+  const auto& given = op.parameters<PadParameters>([&] { return parse_pad(op); });
+  const auto mode = static_cast<PadMode>(given.mode);
+  const Ints& axes = given.axes;
+  const Ints pads = given.pads ? *given.pads : op.ints(1);
   const auto [dtype, input, kind] = op.type(0);
-  const Ints axes = op.has_input(3) ? normalize_axes(op.ints(3), op.rank(0)) : iota(op.rank(0));
-  require(pads.has_value(), "the pads are missing");
-  require(pads->size() == 2 * axes.size(), "the pads are {}, but {} axes need {} numbers", *pads, axes.size(),
+  require(pads.size() == 2 * axes.size(), "the pads are {}, but {} axes need {} numbers", pads, axes.size(),
           2 * axes.size());
 
-  const Tensor fixed_value = op.opset() < 11 && op.has_attribute("value")
-                                 ? convert(Tensor::scalar(op.attribute<float>("value")), dtype)
-                                 : Tensor::zeros(dtype, {});
+  const Tensor fixed_value =
+      given.value != 0 ? convert(Tensor::scalar(given.value), dtype) : Tensor::zeros(dtype, {});
   const bool value_is_input = op.has_input(2) && op.count(2) != 0;
   if (value_is_input) {
     require(op.count(2) == 1 && op.dtype(2) == dtype, "constant_value must be a single {}, but is {}", dtype,
@@ -32,13 +43,13 @@ void pad(OpContext& op) {
   Ints whole_axes = iota(op.rank(0));
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = axes[i];
-    const int64_t after = (*pads)[axes.size() + i];
-    before[axis] = (*pads)[i];
+    const int64_t after = pads[axes.size() + i];
+    before[axis] = pads[i];
     output[axis] = checked_add(checked_add(input[axis], before[axis]), after);
-    require(output[axis] >= 0, "the pads {} crop more than the whole of {}", *pads, input);
+    require(output[axis] >= 0, "the pads {} crop more than the whole of {}", pads, input);
     require(mode == PadMode::Constant || output[axis] == 0 ||
                 Padding::interior(input[axis], output[axis], before[axis]).size() > 0,
-            "the pads {} leave nothing of axis {} of {} to pad with", *pads, axis, input);
+            "the pads {} leave nothing of axis {} of {} to pad with", pads, axis, input);
     if (before[axis] != 0 || after != 0) std::erase(whole_axes, axis);
   }
 
@@ -53,6 +64,10 @@ void pad(OpContext& op) {
     }
   }
   op.divisible_along(whole_axes, {0});
+  op.any_layout([given](const Ints& layout) {
+    return Relaid{
+        Parameters::of(PadParameters{given.mode, permute(layout, given.axes), given.pads, given.value})};
+  });
 }
 
 void center_crop_pad(OpContext& op) {

@@ -1,5 +1,8 @@
 #include "ops/shape/rearrange.h"
 
+#include <algorithm>
+
+#include "core/system/account.h"
 #include "kernels/copy/strided_copy.h"
 
 namespace onnxrun {
@@ -11,6 +14,13 @@ bool is_dense(const Shape& shape, const Ints& strides) {
     if (shape[axis] != 1 && strides[axis] != dense[axis]) return false;
   }
   return true;
+}
+
+// A part that is empty along the axis need not fit the others: a Loop of no trips cannot know its shape.
+const TensorType& model_part(const std::vector<TensorType>& parts, int64_t axis) {
+  const auto found = std::ranges::find_if(
+      parts, [&](const TensorType& part) { return axis < part.rank() && part.shape[axis] != 0; });
+  return found != parts.end() ? *found : parts[0];
 }
 
 }  // namespace
@@ -31,17 +41,21 @@ void read_strided(OpContext& op, std::string name, const Shape& shape, const Int
   if (is_dense(shape, strides)) return op.view(shape, offset * size);
   op.output(op.dtype(0), shape);
   op.reads_unaligned(0);
+  if (op.shapes_only()) return;
   op.run(std::move(name), [copy = kernels::StridedCopy(shape, strides, size),
                            first = offset * size](const Buffers& io) { copy(io.in(0) + first, io.out()); });
 }
 
 TensorType concatenated_type(const std::vector<TensorType>& parts, int64_t axis) {
-  TensorType joined = parts[0];
-  for (size_t index = 1; index < parts.size(); ++index) {
+  const TensorType& model = model_part(parts, axis);
+  TensorType joined = model;
+  joined.shape[axis] = 0;
+  for (size_t index = 0; index < parts.size(); ++index) {
     const TensorType& part = parts[index];
-    require(part.dtype == joined.dtype && part.rank() == joined.rank() &&
-                without_axis(part.shape, axis) == without_axis(joined.shape, axis),
-            "part {} is {}, which cannot be joined to {} along axis {}", index, part, parts[0], axis);
+    require(part.dtype == model.dtype && part.rank() == parts[0].rank() &&
+                (part.shape[axis] == 0 || without_axis(part.shape, axis) == without_axis(model.shape, axis)),
+            "part {} is {}, which cannot be joined to {} along axis {}", index, part,
+            part.rank() == parts[0].rank() ? model : parts[0], axis);
     joined.shape[axis] = checked_add(joined.shape[axis], part.shape[axis]);
   }
   element_count(joined.shape);
@@ -53,7 +67,7 @@ kernels::Concatenation concatenation(const std::vector<TensorType>& parts, int64
   for (const TensorType& part : parts) {
     widths.push_back(element_count(part.shape, axis, part.rank()) * size_of(part.dtype));
   }
-  return {element_count(parts[0].shape, 0, axis), widths};
+  return {element_count(model_part(parts, axis).shape, 0, axis), widths};
 }
 
 std::vector<Range> split_ranges(const Ints& sizes, int64_t length) {
@@ -96,8 +110,8 @@ Shape without_axis(Shape shape, int64_t axis) {
 
 void check_memory(std::string_view what, int64_t bytes, size_t limit) {
   if (limit == 0 || static_cast<size_t>(bytes) <= limit) return;
-  fail(Fault::Run, "{} would take {}, but the memory limit is {}", what, format_bytes(bytes),
-       format_bytes(limit));
+  fail(Fault::Run, Cure{kMemoryLimit}, "{} would take {}, but the memory limit is {}", what,
+       format_bytes(bytes), format_bytes(limit));
 }
 
 }  // namespace onnxrun

@@ -64,23 +64,24 @@ std::optional<Band> reshaped_band(const Shape& input, const Shape& output, int64
   for (int64_t from = 0; from < std::ssize(input); ++from) {
     const int64_t row = input_rows[from];
     if (row * input[from] != output_row * output[axis] || begin % row != 0 || end % row != 0) continue;
-    Shape shape = output;
-    shape[axis] = rows.size();
-    return Band{{{0, from, {begin / row, end / row}}}, {{"shape", std::move(shape)}}};
+    return Band{{{0, from, {begin / row, end / row}}}};
   }
   return std::nullopt;
 }
 
 void reshape(OpContext& op) {
-  const bool shape_is_attribute = op.opset() < 5;
-  const Shape requested = shape_is_attribute ? op.attribute<Ints>("shape") : op.ints(1);
-  const Shape shape = resolve_shape(requested, op.shape(0), op.flag("allowzero"));
+  const Shape requested = op.opset() < 5 ? op.attribute<Ints>("shape") : op.ints(1);
+  op.view(resolve_shape(requested, op.shape(0), op.flag("allowzero")));
+}
+
+// What every node becomes that only changes a shape. The new one is that which the graph has for its output.
+void view(OpContext& op) {
+  const Shape& shape = op.planned_output().shape;
+  require(element_count(shape) == op.count(0), "cannot reshape {} to {}", op.shape(0), shape);
   op.view(shape);
-  if (shape_is_attribute) {
-    op.divisible([input = op.shape(0), shape](int64_t axis, Range rows) {
-      return reshaped_band(input, shape, axis, rows);
-    });
-  }
+  op.divisible([input = op.shape(0), shape](int64_t axis, Range rows) {
+    return reshaped_band(input, shape, axis, rows);
+  });
 }
 
 void flatten(OpContext& op) {
@@ -126,15 +127,17 @@ void shape_of(OpContext& op) {
   };
   const int64_t start = bound("start", 0);
   const int64_t end = std::max(start, bound("end", rank));
-  op.result(Tensor::list(Ints(op.shape(0).begin() + start, op.shape(0).begin() + end)));
+  op.measure({start, end});
 }
 
 void size(OpContext& op) { op.result(Tensor::scalar(op.count(0))); }
 
 const OperatorRows kRows{
-    {"Copy", 1, 1, copy, Internal}, {"Flatten", 1, 1, flatten},     {"Identity", 1, 1, identity},
-    {"Reshape", 1, 2, reshape},     {"Shape", 1, 1, shape_of},      {"Size", 1, 1, size},
-    {"Squeeze", 1, 2, squeeze},     {"Unsqueeze", 1, 2, unsqueeze},
+    {"Copy", 1, 1, copy, Internal},      {"Flatten", 1, 1, flatten, Moves},
+    {"Identity", 1, 1, identity, Moves}, {"Reshape", 1, 2, reshape, Moves},
+    {"Shape", 1, 1, shape_of},           {"Size", 1, 1, size},
+    {"Squeeze", 1, 2, squeeze, Moves},   {"Unsqueeze", 1, 2, unsqueeze, Moves},
+    {"View", 1, 1, view, Internal},
 };
 
 }  // namespace

@@ -1,9 +1,9 @@
 // Taking tensors apart, and joining them.
 #include <algorithm>
-#include <array>
 
 #include "core/convert.h"
 #include "ops/expansion.h"
+#include "ops/parameters.h"
 #include "ops/shape/rearrange.h"
 
 namespace onnxrun {
@@ -34,21 +34,16 @@ struct Selection {
   Ints whole_axes;
 };
 
-// `bounds` gives the starts, the ends, the axes or the steps by the position of their input.
-Selection select(const Shape& input, const std::function<std::optional<Ints>(size_t)>& bounds) {
-  const std::optional<Ints> starts = bounds(1);
-  const std::optional<Ints> ends = bounds(2);
-  require(starts && ends, "starts and ends must both be given");
-  const size_t count = starts->size();
-  const Ints axes = normalize_axes(bounds(3).value_or(iota(count)), std::ssize(input));
-  const Ints steps = bounds(4).value_or(Ints(count, 1));
-  require(ends->size() == count && axes.size() == count && steps.size() == count,
-          "starts {}, ends {}, axes {} and steps {} must be equally long", *starts, *ends, axes, steps);
+Selection select(const Shape& input, const Ints& axes, const Ints& starts, const Ints& ends,
+                 const Ints& steps) {
+  const size_t count = starts.size();
+  require(ends.size() == count && axes.size() == count && steps.size() == count,
+          "starts {}, ends {}, axes {} and steps {} must be equally long", starts, ends, axes, steps);
 
   Selection part{input, strides_of(input), 0, iota(std::ssize(input))};
   for (size_t i = 0; i < count; ++i) {
     const int64_t axis = axes[i];
-    const Steps taken = steps_along(input[axis], (*starts)[i], (*ends)[i], steps[i]);
+    const Steps taken = steps_along(input[axis], starts[i], ends[i], steps[i]);
     if (taken.count != input[axis] || steps[i] != 1) std::erase(part.whole_axes, axis);
     part.offset += taken.first * part.strides[axis];
     part.shape[axis] = taken.count;
@@ -57,29 +52,29 @@ Selection select(const Shape& input, const std::function<std::optional<Ints>(siz
   return part;
 }
 
-// The body of a loop would otherwise be planned anew for the bounds of each trip.
-void slice_at_run_time(OpContext& op) {
-  require(op.output_count() == 1, "the node has {} outputs, but the operator gives 1", op.output_count());
-  op.evaluate([shape = op.shape(0)](const Tensors& inputs) -> Tensors {
-    const Selection part = select(shape, [&](size_t index) -> std::optional<Ints> {
-      if (index >= inputs.size() || inputs[index].kind() == Kind::None) return std::nullopt;
-      require(inputs[index].kind() == Kind::Tensor && is_integer(inputs[index].dtype()),
-              "input {} must hold integers, but is {}", index, inputs[index].type());
-      return values_as<int64_t>(inputs[index]);
-    });
-    return {read_strided(inputs[0], part.shape, part.strides, part.offset)};
-  });
+SliceParameters parse_slice(OpContext& op) {
+  SliceParameters slice;
+  if (op.opset() < 10 && op.has_attribute("starts")) slice.starts = op.attribute<Ints>("starts");
+  if (op.opset() < 10 && op.has_attribute("ends")) slice.ends = op.attribute<Ints>("ends");
+  require((slice.starts || op.has_input(1)) && (slice.ends || op.has_input(2)),
+          "starts and ends must both be given");
+  const int64_t count = slice.starts ? std::ssize(*slice.starts) : op.count(1);
+  require(count <= op.rank(0), "there are {} starts for {} axes", count, op.rank(0));
+  slice.axes = normalize_axes(op.ints_moved_to_input("axes", 10, 3).value_or(iota(count)), op.rank(0));
+  return slice;
 }
 
 void slice(OpContext& op) {
-  if (op.flag("in_loop") && op.has_input(1) && !(op.is_constant(1) && op.is_constant(2)))
-    return slice_at_run_time(op);
-  const Selection part = select(op.shape(0), [&](size_t index) {
-    constexpr std::array kNames{"starts", "ends", "axes", "steps"};
-    return op.ints_moved_to_input(kNames[index - 1], index < 4 ? 10 : 1, index);
-  });
+  const auto& slice = op.parameters<SliceParameters>([&] { return parse_slice(op); });
+  const Ints steps = op.has_input(4) ? op.ints(4) : Ints(slice.axes.size(), 1);
+  const Selection part = select(op.shape(0), slice.axes, slice.starts ? *slice.starts : op.ints(1),
+                                slice.ends ? *slice.ends : op.ints(2), steps);
   read_strided(op, "slice", part.shape, part.strides, part.offset);
   op.divisible_along(part.whole_axes, {0});
+  if (std::ranges::count(steps, 1) != std::ssize(steps)) return;
+  op.any_layout([slice](const Ints& layout) {
+    return Relaid{Parameters::of(SliceParameters{permute(layout, slice.axes), slice.starts, slice.ends})};
+  });
 }
 
 Ints split_sizes(OpContext& op, int64_t length) {
@@ -107,37 +102,47 @@ void split(OpContext& op) {
   const int64_t axis = op.axis(op.rank(0), 0);
   const int64_t length = op.shape(0)[axis];
   Expansion e(op);
+  const ValueId axes = e.ints({axis});
   ValueIds parts;
   for (const Range& range : split_ranges(split_sizes(op, length), length)) {
-    const Attributes bounds{{"starts", Ints{range.begin}}, {"ends", Ints{range.end}}, {"axes", Ints{axis}}};
-    parts.push_back(op.wants_output(parts.size()) ? e("Slice", {e.input(0)}, bounds, 1) : kNoValue);
+    parts.push_back(op.wants_output(parts.size())
+                        ? e("Slice", {e.input(0), e.ints({range.begin}), e.ints({range.end}), axes})
+                        : kNoValue);
   }
   e.finish(parts);
 }
 
 void concat(OpContext& op) {
   const int64_t rank = op.rank(0);
-  require(op.opset() < 4 || op.has_attribute("axis"), "the attribute \"axis\" is missing");
-  const int64_t axis = op.axis(rank, 1);
+  const auto parse = [&] {
+    require(op.opset() < 4 || op.has_attribute("axis"), "the attribute \"axis\" is missing");
+    return ConcatParameters{op.axis(rank, 1)};
+  };
+  const int64_t axis = op.parameters<ConcatParameters>(parse).axis;
   std::vector<TensorType> parts;
   std::vector<size_t> inputs;
   for (size_t index = 0; index < op.input_count(); ++index) {
     parts.push_back(op.type(index));
     inputs.push_back(index);
   }
-  op.output(concatenated_type(parts, axis));
-  op.divisible_along(without_axis(iota(rank), axis), inputs);
+  const TensorType joined = concatenated_type(parts, axis);
+  op.output(joined);
+  if (std::ranges::none_of(parts, [](const TensorType& part) { return part.count() == 0; }))
+    op.divisible_along(without_axis(iota(rank), axis), inputs);
+  op.any_layout([axis](const Ints& layout) { return Relaid{Parameters::of(ConcatParameters{layout[axis]})}; },
+                LayoutRule::Wish::FollowsAllInputs);
+  if (op.shapes_only()) return;
 
   const kernels::Concatenation join = concatenation(parts, axis);
-  if (element_count(op.shape(0), 0, axis) == 1) {
+  if (element_count(joined.shape, 0, axis) == 1) {
     op.made_of_inputs({join.offsets().begin(), join.offsets().end()});
   }
   op.run("concat", [join](const Buffers& io) { join(io.inputs, io.out()); });
 }
 
 const OperatorRows kRows{
-    {"Concat", 1, kVariadic, concat},
-    {"Slice", 1, 5, slice},
+    {"Concat", 1, kVariadic, concat, Moves},
+    {"Slice", 1, 5, slice, Moves},
     {"Split", 1, 2, split},
 };
 

@@ -20,7 +20,8 @@ Problem read_problem(OpContext& op, bool channels_last) {
   require(op.rank(0) == 3, "the input must have 3 dimensions, but has the shape {}", shape);
   const Shape image = op.ints(1);
   const Shape block = op.ints(2);
-  kernels::WindowGeometry geometry = Window(op, block).over(image);
+  kernels::WindowGeometry geometry =
+      op.parameters<Window>([&] { return Window(op, op.ints(2)); }).over(image);
   const int64_t values = shape[channels_last ? 2 : 1];
   const int64_t blocks = shape[channels_last ? 1 : 2];
   const int64_t block_size = element_count(block);
@@ -40,6 +41,12 @@ void col2im(OpContext& op) {
   const DataType dtype = op.dtype(0);
   if (!Numbers::And<bool>::has(dtype)) refuse_type(dtype);
   const auto [geometry, batch, channels] = read_problem(op, false);
+  if (dtype == DataType::Float32 && geometry.rank() <= 3) {
+    op.any_layout([rank = geometry.rank() + 2](const Ints& layout) -> std::optional<Relaid> {
+      if (layout != channels_last(3)) return std::nullopt;
+      return Relaid{.op = "ChannelsLastCol2Im", .output_layout = channels_last(rank)};
+    });
+  }
   if (op.shapes_only()) return;
 
   if (const auto reorder = dtype == DataType::Float32

@@ -1,11 +1,9 @@
 // Conv and ConvTranspose as models write them, and the channels-last forms that rewrites turn them into.
-#include "ops/window/conv.h"
+#include "kernels/conv/conv.h"
 
 #include "core/log.h"
-#include "kernels/conv/conv.h"
-#include "ops/activation.h"
 #include "ops/expansion.h"
-#include "ops/window/window.h"
+#include "ops/fused/offers.h"
 
 namespace onnxrun {
 namespace {
@@ -19,17 +17,25 @@ struct Form {
   bool fused = false;  // channels-last, with an activation
 };
 
-Window read_window(OpContext& op) {
+const ConvParameters& read_parameters(OpContext& op, bool transposed) {
   require(op.rank(kImage) >= 3 && op.rank(kWeights) == op.rank(kImage),
           "the input and the weights must have the same number of dimensions, at least 3, but are {} and {}",
           op.shape(kImage), op.shape(kWeights));
-  require(!op.has_attribute("ceil_mode"), "a convolution has no attribute \"ceil_mode\"");
-  return {op, spatial_shape(op.shape(kWeights))};
+  return op.parameters<ConvParameters>([&] {
+    require(!op.has_attribute("ceil_mode"), "a convolution has no attribute \"ceil_mode\"");
+    ConvParameters conv{Window(op, spatial_shape(op.shape(kWeights))), op.attribute<int64_t>("group", 1)};
+    if (!transposed) return conv;
+    conv.output_padding = op.attribute("output_padding", Ints{});
+    conv.output_shape = op.attribute("output_shape", Ints{});
+    // As early exporters wrote it.
+    if (std::ssize(conv.output_shape) == op.rank(kImage))
+      conv.output_shape = spatial_shape(conv.output_shape);
+    return conv;
+  });
 }
 
 void read_channels(OpContext& op, int64_t channels, Convolution& conv) {
   const Shape& weights = op.shape(kWeights);
-  conv.groups = op.attribute<int64_t>("group", 1);
   require(conv.groups >= 1 && weights[0] % conv.groups == 0,
           "group is {}, but must be a positive divisor of the first dimension of the weights, {}",
           conv.groups, weights);
@@ -53,29 +59,25 @@ void check_bias(OpContext& op, int64_t channels) {
 }
 
 // Checks the node and states its output.
-Convolution read_convolution(OpContext& op, const Window& window, Form form) {
+Convolution read_convolution(OpContext& op, const ConvParameters& given, Form form) {
   const DataType dtype = op.common_dtype();
   if (form.fused ? dtype != DataType::Float32 : !Floats::has(dtype)) refuse_type(dtype);
   const Shape& input = op.shape(kImage);
   const Shape spatial = spatial_shape(input, form.fused);
   Convolution conv{.batch = input[0], .transposed = form.transposed};
+  conv.groups = given.groups;
   read_channels(op, form.fused ? input.back() : input[1], conv);
   const int64_t channels = checked_mul(conv.groups, conv.outputs);
   check_bias(op, channels);
 
-  if (form.transposed) {
-    Shape wanted = op.attribute("output_shape", Ints{});
-    if (wanted.size() == input.size()) wanted = spatial_shape(wanted);  // as early exporters wrote it
-    conv.window = window.transposed(spatial, op.attribute("output_padding", Ints{}), wanted);
-  } else {
-    conv.window = window.over(spatial);
-  }
+  conv.window = form.transposed ? given.window.transposed(spatial, given.output_padding, given.output_shape)
+                                : given.window.over(spatial);
   Shape result = form.transposed ? conv.window.image_shape() : conv.window.windows_shape();
 
   if (form.fused) {
     require(spatial.size() <= 3, "a fused convolution has at most 3 spatial dimensions");
-    conv.activation = read_activation(op);
-    conv.max_pool = !form.transposed && op.flag("max_pool");
+    conv.activation = given.activation;
+    conv.max_pool = given.max_pool;
   }
   if (conv.max_pool) {
     require(kernels::winograd_applies(conv) && !op.has_input(kResidual), "this convolution cannot pool");
@@ -156,10 +158,25 @@ void expand_to_columns(OpContext& op, const Convolution& conv) {
   e.finish({e("Add", {image, e.reshape(bias, image_shape(1, channels, Shape(window.rank(), 1)))})});
 }
 
+bool has_fused_form(const OpContext& op, const Convolution& conv) {
+  if (op.dtype(kImage) != DataType::Float32 || op.rank(kImage) > 5 || !op.is_fixed(kWeights)) return false;
+  if (op.has_input(kBias) && (!op.is_fixed(kBias) || op.count(kBias) != conv.groups * conv.outputs))
+    return false;
+  // oneDNN has far better kernels for depthwise filters in three dimensions, and for several to a channel.
+  const bool is_depthwise = !conv.transposed && conv.groups > 1 && conv.inputs == 1;
+  return !is_depthwise || op.rank(kImage) == 3 ||
+         (op.rank(kImage) == 4 && (conv.outputs == 1 || conv.outputs >= 8));
+}
+
 template <bool kTransposed>
 void plain_conv(OpContext& op) {
-  const Convolution conv = read_convolution(op, read_window(op), {.transposed = kTransposed});
+  const Convolution conv =
+      read_convolution(op, read_parameters(op, kTransposed), {.transposed = kTransposed});
   if (kTransposed && prefers_columns(op, conv)) return expand_to_columns(op, conv);
+  if (has_fused_form(op, conv)) {
+    op.any_layout([](const Ints&) { return Relaid{.op = kTransposed ? "FusedConvTranspose" : "FusedConv"}; },
+                  LayoutRule::Wish::ChannelsLast);
+  }
   if (op.shapes_only()) return;
   if (op.dtype(kImage) == DataType::Float32) {
     if (auto plan = kernels::plan_onednn_conv(conv, op.has_input(kBias)))
@@ -170,39 +187,41 @@ void plain_conv(OpContext& op) {
   });
 }
 
+Epilogue epilogue_of(const OpContext& op, ConvParameters given, Convolution conv) {
+  if (given.max_pool) return {};
+  Epilogue epilogue = open_epilogue(op, given, kBias, kResidual);
+  given.max_pool = conv.max_pool = true;
+  if (!op.has_input(kResidual) && op.options().optimize == Optimize::Full && kernels::winograd_pays(conv))
+    epilogue.with_max_pool = Parameters::of(std::move(given));
+  return epilogue;
+}
+
 void fused_conv(OpContext& op) {
-  const Window window = read_window(op);
-  const Convolution conv = read_convolution(op, window, {.fused = true});
+  const ConvParameters& given = read_parameters(op, false);
+  const Convolution conv = read_convolution(op, given, {.fused = true});
   std::vector<size_t> like_output;
   if (op.has_input(kResidual)) {
     like_output.push_back(kResidual);
     if (op.node().inputs[kResidual] != op.node().inputs[kImage]) op.in_place(kResidual);
   }
-  op.divisible(window.divider(conv.window, like_output, conv.max_pool ? 2 : 1));
-  if (!op.shapes_only()) run_channels_last(op, conv);
+  if (!op.shapes_only()) return run_channels_last(op, conv);
+
+  const auto with_window = [given](Window window) {
+    ConvParameters band = given;
+    band.window = std::move(window);
+    return Parameters::of(std::move(band));
+  };
+  op.divisible(given.window.divider(conv.window, with_window, like_output, conv.max_pool ? 2 : 1));
+  op.takes_epilogue(epilogue_of(op, given, conv));
 }
 
 void fused_conv_transpose(OpContext& op) {
-  const Convolution conv = read_convolution(op, read_window(op), {.transposed = true, .fused = true});
+  const ConvParameters& given = read_parameters(op, true);
+  const Convolution conv = read_convolution(op, given, {.transposed = true, .fused = true});
   op.divisible_along({0}, {kImage});
+  op.takes_epilogue(open_epilogue(op, given, kBias, std::nullopt));
   if (!op.shapes_only()) run_channels_last(op, conv);
 }
-
-// Enough of a host to read a node's attributes and shapes.
-class OptionsHost final : public Host {
- public:
-  explicit OptionsHost(const Options& options) : options_(options) {}
-
-  const Options& options() const override { return options_; }
-  std::shared_ptr<const void> pack(const Tensor&, const std::string&,
-                                   const std::function<std::shared_ptr<const void>()>& make) override {
-    return make();
-  }
-  Evaluator compile(Graph) override { return {}; }
-
- private:
-  const Options& options_;
-};
 
 const OperatorRows kRows{
     {"Conv", 1, 3, plain_conv<false>, WidensHalves},
@@ -212,14 +231,5 @@ const OperatorRows kRows{
 };
 
 }  // namespace
-
-bool should_fuse_max_pool(const Graph& graph, const Node& fused_conv, const Options& options) {
-  OptionsHost host(options);
-  OpContext op(graph, fused_conv, host, true);
-  Convolution conv = read_convolution(op, read_window(op), {.fused = true});
-  if (conv.max_pool || op.has_input(kResidual)) return false;
-  conv.max_pool = true;
-  return options.optimize == Optimize::Full && kernels::winograd_pays(conv);
-}
 
 }  // namespace onnxrun

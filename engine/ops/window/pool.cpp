@@ -13,7 +13,7 @@ using kernels::Pool;
 
 // States output 0, and how to divide it.
 Pool read_pool(OpContext& op, Pool::Kind kind, bool channels_last) {
-  const Window window(op);
+  const Window& window = pool_window(op);
   const Shape& shape = op.shape(0);
   Pool pool{kind, window.over(spatial_shape(shape, channels_last))};
   const int64_t channels = channels_last ? shape.back() : shape[1];
@@ -23,9 +23,13 @@ Pool read_pool(OpContext& op, Pool::Kind kind, bool channels_last) {
   if (channels_last) {
     require(op.dtype(0) == DataType::Float32 && kernels::FloatPool::supports(pool),
             "a channels-last pool takes float32 in up to 3 dimensions, but got {}", op.type(0));
-    op.divisible(window.divider(pool.geometry));
+    op.divisible(window.divider(pool.geometry, Parameters::of<Window>));
   } else if (!op.wants_output(1)) {
     op.divisible_along({0, 1}, {0});
+    if (kind != Pool::Kind::Norm && op.dtype(0) == DataType::Float32 && shape.size() <= 5) {
+      op.any_layout([twin = "ChannelsLast" + op.node().op](const Ints&) { return Relaid{.op = twin}; },
+                    LayoutRule::Wish::IfChannelsLast);
+    }
   }
   return pool;
 }

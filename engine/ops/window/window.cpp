@@ -133,13 +133,29 @@ WindowGeometry Window::transposed(const Shape& windows, const Ints& output_paddi
   return geometry;
 }
 
-Divider Window::divider(const WindowGeometry& geometry, std::vector<size_t> like_output,
-                        int64_t windows_per_row) const {
-  Attributes explicit_padding{{"auto_pad", std::string("NOTSET")}};
-  if (ceil_mode_ && auto_pad_ != AutoPad::NotSet) explicit_padding.set("ceil_mode", int64_t{0});
+void Window::pad(std::span<const int64_t> before, std::span<const int64_t> after) {
+  auto_pad_ = AutoPad::NotSet;
+  for (size_t i = 0; i < axes_.size(); ++i) {
+    axes_[i].pad_begin += before[i];
+    axes_[i].pad_end += after[i];
+  }
+}
 
-  return [=, ceil_mode = ceil_mode_, like_output = std::move(like_output)](
-             int64_t axis, Range rows) -> std::optional<Band> {
+bool Window::is_plain_halving() const {
+  return axes_ == std::vector(2, WindowAxis{.kernel = 2, .stride = 2});
+}
+
+Divider Window::divider(const WindowGeometry& geometry, std::function<Parameters(Window)> with_window,
+                        std::vector<size_t> like_output, int64_t windows_per_row) const {
+  Window padded = *this;
+  padded.ceil_mode_ = ceil_mode_ && auto_pad_ == AutoPad::NotSet;
+  padded.auto_pad_ = AutoPad::NotSet;
+  for (size_t i = 0; i < axes_.size(); ++i) {
+    padded.axes_[i].pad_begin = geometry.axes[i].pad_begin;
+    padded.axes_[i].pad_end = geometry.axes[i].pad_end;
+  }
+  return [=, ceil_mode = ceil_mode_, with_window = std::move(with_window),
+          like_output = std::move(like_output)](int64_t axis, Range rows) -> std::optional<Band> {
     if (axis > 1) return std::nullopt;
     Band band;
     Range image_rows = rows;
@@ -152,17 +168,25 @@ Divider Window::divider(const WindowGeometry& geometry, std::vector<size_t> like
       // A last window that starts beyond the image would be dropped from the band.
       if (ceil_mode && end - vertical.extent() >= vertical.image) return std::nullopt;
 
-      Ints pads = geometry.each(&WindowAxis::pad_begin);
-      for (const WindowAxis& each : geometry.axes) pads.push_back(each.pad_end);
-      pads[0] = image_rows.begin - first;
-      pads[geometry.rank()] = std::min(end - image_rows.end, vertical.pad_end);
-      band.attributes = explicit_padding;
-      band.attributes.set("pads", std::move(pads));
+      Window own = padded;
+      own.axes_[0].pad_begin = image_rows.begin - first;
+      own.axes_[0].pad_end = std::min(end - image_rows.end, vertical.pad_end);
+      band.parameters = with_window(std::move(own));
     }
     band.inputs.push_back({0, axis, image_rows});
     for (const size_t input : like_output) band.inputs.push_back({input, axis, rows});
     return band;
   };
+}
+
+Ints channels_last(int64_t rank) {
+  Ints layout = iota(rank);
+  std::rotate(layout.begin() + 1, layout.end() - 1, layout.end());
+  return layout;
+}
+
+const Window& pool_window(OpContext& op) {
+  return op.parameters<Window>([&] { return Window(op); });
 }
 
 Shape spatial_shape(const Shape& shape, bool channels_last) {

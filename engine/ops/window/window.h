@@ -23,13 +23,24 @@ class Window {
   // Divides a channels-last node, whose input 0 is the image, by frames (axis 0) and by rows (axis 1).
   // `like_output` are inputs of the output's shape. Each output row stands for `windows_per_row` rows of
   // windows, which is 2 after a fused pool.
-  Divider divider(const kernels::WindowGeometry& geometry, std::vector<size_t> like_output = {},
-                  int64_t windows_per_row = 1) const;
+  // `with_window` makes the node's parameters for a band's own padding.
+  Divider divider(const kernels::WindowGeometry& geometry, std::function<Parameters(Window)> with_window,
+                  std::vector<size_t> like_output = {}, int64_t windows_per_row = 1) const;
+
+  bool pads_to_same() const { return auto_pad_ == AutoPad::SameUpper || auto_pad_ == AutoPad::SameLower; }
+  // Adds to the padding of a window that does not pad to the same size.
+  void pad(std::span<const int64_t> before, std::span<const int64_t> after);
+
+  // 2x2 with strides of 2, and no padding of its own.
+  bool is_plain_halving() const;
+  // Whether such a window would still cover the last row or column of an odd image.
+  bool covers_odd_end() const { return pads_to_same() || (ceil_mode_ && auto_pad_ == AutoPad::NotSet); }
+
+  bool operator==(const Window&) const = default;
 
  private:
   enum class AutoPad { NotSet, SameUpper, SameLower, Valid };
 
-  bool pads_to_same() const { return auto_pad_ == AutoPad::SameUpper || auto_pad_ == AutoPad::SameLower; }
   int64_t leading_share(int64_t padding) const;
   void require_rank(const Shape& spatial) const;
 
@@ -37,6 +48,12 @@ class Window {
   AutoPad auto_pad_ = AutoPad::NotSet;
   bool ceil_mode_ = false;
 };
+
+// How an [N, C, spatial...] value lies when it is stored channels-last.
+Ints channels_last(int64_t rank);
+
+// The parameters of a pool.
+const Window& pool_window(OpContext& op);
 
 // The dimensions of an image tensor other than its batch and channels. Refuses a rank below 3.
 Shape spatial_shape(const Shape& shape, bool channels_last = false);

@@ -1,4 +1,4 @@
-// Finds the chains; band_stream.cpp unrolls them.
+// Finds the chains; stream.cpp unrolls them.
 #include "optimize/bands/chains.h"
 
 #include <algorithm>
@@ -67,9 +67,7 @@ class ChainFinder {
     }
   }
 
-  bool is_large(ValueId id) const {
-    return id != kNoValue && graph_.constant(id) == nullptr && graph_.type(id).bytes() > 2 * band_bytes_;
-  }
+  bool is_large(ValueId id) const { return id != kNoValue && is_worth_bands(graph_.values[id], band_bytes_); }
 
   // Only along the first axis that is not 1 are pieces contiguous, and so free to cut out and to join.
   Divider divider_if_wanted(const Node& node) const {
@@ -125,7 +123,7 @@ class ChainFinder {
   void emit(std::vector<ChainLink>& chain) {
     constexpr size_t kMostNodes = 300'000;
     const bool saves_memory = std::ranges::any_of(chain, [&](const ChainLink& link) {
-      return !link.is_needed_whole && is_large(link.node.outputs[0]) && link.node.op != "Reshape";
+      return !link.is_needed_whole && is_large(link.node.outputs[0]) && link.node.op != "View";
     });
     if (saves_memory && graph_.nodes.size() < kMostNodes && stream_chain(graph_, chain, axis_, band_bytes_))
       return;
@@ -144,6 +142,10 @@ class ChainFinder {
 };
 
 }  // namespace
+
+bool is_worth_bands(const Value& value, size_t band_bytes) {
+  return value.type && !value.is_constant() && value.type->bytes() > 2 * band_bytes;
+}
 
 void run_in_bands(Graph& graph, Host& host, size_t band_bytes) {
   // Frames first, and then the rows of those frames that are still too large.

@@ -8,6 +8,8 @@
 #include <deque>
 #include <map>
 
+#include "ops/parameters.h"
+
 namespace onnxrun {
 namespace {
 
@@ -63,8 +65,9 @@ class Streamer {
     for (size_t link = 0; link < chain_.size(); ++link) {
       if (!chain_[link].is_needed_whole) continue;
       const Node& node = chain_[link].node;
-      nodes_.push_back(
-          {"Concat", streams_[link].pieces, node.outputs, {{"axis", axis_}}, kLatestOpset, 0, node.origins});
+      Node& whole = nodes_.emplace_back(concat(streams_[link].pieces));
+      whole.outputs = node.outputs;
+      whole.origins = node.origins;
     }
     return std::move(nodes_);
   }
@@ -142,7 +145,7 @@ class Streamer {
       }
     }
     if (streamed != stream.producers.size()) throw Indivisible{};
-    for (const auto& [name, value] : band.attributes) node.attributes.set(name, value);
+    if (band.parameters) node.parameters = band.parameters;
     const ValueId piece = add(std::move(node), with_rows(chain_[link].node.outputs[0], axis_, rows.size()));
 
     stream.done = rows.end;
@@ -166,8 +169,7 @@ class Streamer {
       joined.rows.end = queue.front().rows.end;
     }
     if (parts.size() > 1) {
-      joined.value =
-          add({"Concat", parts, {}, {{"axis", axis_}}}, with_rows(parts[0], axis_, joined.rows.size()));
+      joined.value = add(concat(parts), with_rows(parts[0], axis_, joined.rows.size()));
     }
     queue.push_front(joined);
     return slice(joined.value, axis_, {rows.begin - joined.rows.begin, rows.end - joined.rows.begin});
@@ -185,12 +187,14 @@ class Streamer {
 
   ValueId slice(ValueId id, int64_t axis, Range rows) {
     if (rows.size() == graph_.shape(id)[axis]) return id;
-    return add({"Slice",
-                {id},
-                {},
-                {{"axes", Ints{axis}}, {"starts", Ints{rows.begin}}, {"ends", Ints{rows.end}}},
-                1},
+    const SliceParameters bounds{{axis}, Ints{rows.begin}, Ints{rows.end}};
+    return add({.op = "Slice", .inputs = {id}, .parameters = Parameters::of(bounds)},
                with_rows(id, axis, rows.size()));
+  }
+
+  Node concat(ValueIds parts) const {
+    return {
+        .op = "Concat", .inputs = std::move(parts), .parameters = Parameters::of(ConcatParameters{axis_})};
   }
 
   TensorType with_rows(ValueId id, int64_t axis, int64_t rows) const {

@@ -2,27 +2,23 @@
 // others.
 #include <cmath>
 
+#include "ops/parameters.h"
 #include "optimize/canonical/channel_affine.h"
 #include "optimize/match.h"
 #include "optimize/passes.h"
 
 namespace onnxrun {
 
-std::optional<ChannelAffine> batch_norm_as_affine(const Graph& graph, const Node& node, int64_t channels) {
-  if (node.op != "BatchNormalization" || node.inputs.size() != 5 || node.outputs.size() != 1)
-    return std::nullopt;
-  for (const auto& [name, value] : node.attributes) {
-    const bool infers = name == "epsilon" || name == "momentum" ||
-                        ((name == "spatial" || name == "is_test") && value == Attribute::Value(int64_t{1})) ||
-                        (name == "training_mode" && value == Attribute::Value(int64_t{0}));
-    if (!infers) return std::nullopt;
-  }
+std::optional<ChannelAffine> batch_norm_as_affine(const Editor& editor, const Node& node) {
+  const auto* norm = node.as<BatchNormParameters>();
+  if (norm == nullptr || !norm->by_channel || node.outputs.size() != 1) return std::nullopt;
   std::vector<std::vector<float>> parameters;
   for (size_t index = 1; index < 5; ++index) {
-    parameters.push_back(constant_floats(graph, node.inputs[index]));
-    if (parameters.back().empty() || graph.shape(node.inputs[index]) != Shape{channels}) return std::nullopt;
+    parameters.push_back(constant_floats(editor, node.inputs[index]));
+    if (parameters.back().empty()) return std::nullopt;
   }
-  const double epsilon = node.attributes.get("epsilon", 1e-5F);
+  const int64_t channels = std::ssize(parameters[0]);
+  const double epsilon = norm->epsilon;
   ChannelAffine affine;
   for (int64_t c = 0; c < channels; ++c) {
     const double scale = parameters[0][c] / std::sqrt(parameters[3][c] + epsilon);
@@ -33,17 +29,16 @@ std::optional<ChannelAffine> batch_norm_as_affine(const Graph& graph, const Node
   return affine;
 }
 
-void expand_batch_norm(Graph& graph) {
-  Editor::apply(graph, [&](Editor& editor, Node& node) {
+void expand_batch_norm(const Draft& draft) {
+  Editor::apply(draft, [](Editor& editor, Node& node) {
     const ValueId x = node.input(0);
-    if (node.op != "BatchNormalization" || !editor.is_float32(x) || editor.rank(x) < 2) return;
+    const auto affine = batch_norm_as_affine(editor, node);
+    if (!affine || !editor.is_float32(x) || editor.rank(x) < 2) return;
     Shape shape(editor.rank(x) - 1, 1);
-    shape[0] = editor.shape(x)[1];
-    const auto affine = batch_norm_as_affine(graph, node, shape[0]);
-    if (!affine) return;
-    const ValueId scale = graph.add_constant(Tensor::of(shape, affine->scale));
-    const ValueId shift = graph.add_constant(Tensor::of(shape, affine->shift));
-    editor.become("Add", {editor.add("Mul", {x, scale}, {}, editor.type(x)), shift}, {});
+    shape[0] = std::ssize(affine->scale);
+    const ValueId scale = editor.graph().add_constant(Tensor::of(shape, affine->scale));
+    const ValueId shift = editor.graph().add_constant(Tensor::of(shape, affine->shift));
+    editor.become("Add", {editor.add_like(x, "Mul", {x, scale}), shift});
   });
 }
 

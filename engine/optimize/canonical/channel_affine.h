@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "graph/graph.h"
+#include "optimize/editor.h"
 
 namespace onnxrun {
 
@@ -14,7 +14,7 @@ struct ChannelAffine {
   std::vector<float> shift;
 };
 
-// Nothing unless the node is such a BatchNormalization, with float32 constants for that many channels.
-std::optional<ChannelAffine> batch_norm_as_affine(const Graph& graph, const Node& node, int64_t channels);
+// Nothing unless the node is such a BatchNormalization, with float32 constants.
+std::optional<ChannelAffine> batch_norm_as_affine(const Editor& editor, const Node& node);
 
 }  // namespace onnxrun

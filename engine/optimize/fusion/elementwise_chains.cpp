@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "ops/elementwise/formula.h"
-#include "optimize/editor.h"
+#include "ops/parameters.h"
 #include "optimize/passes.h"
 
 namespace onnxrun {
@@ -52,7 +52,7 @@ Chain extended(Chain chain, const Graph& graph, size_t index) {
   std::erase(chain.large_inputs, node.outputs[0]);
   for (const ValueId id : node.inputs) {
     const bool is_large = id != kNoValue && chain.count > 1 && graph.type(id).count() == chain.count &&
-                          graph.constant(id) == nullptr;
+                          !graph.values[id].is_constant();
     if (is_large && std::ranges::count(chain.large_inputs, id) == 0) chain.large_inputs.push_back(id);
   }
   return chain;
@@ -104,6 +104,9 @@ void fuse(Graph& graph, const Chain& chain) {
       if (!inner.contains(id)) {
         fused.inputs.push_back(id);
         body.inputs.push_back(inner[id] = body.add_value({.type = graph.type(id)}));
+        // A formula may be simpler for a known number, as a square is than a power.
+        if (graph.constant(id) != nullptr && graph.type(id).count() == 1)
+          body.values.back().constant = *graph.constant(id);
       }
       id = inner[id];
     }
@@ -112,13 +115,14 @@ void fuse(Graph& graph, const Chain& chain) {
     body.nodes.push_back(std::move(node));
   }
   body.outputs = body.nodes.back().outputs;
-  fused.attributes.set("body", std::make_shared<const Graph>(std::move(body)));
+  fused.parameters = Parameters::of(ChainParameters{std::make_shared<const Graph>(std::move(body))});
   graph.nodes[chain.nodes.front()] = std::move(fused);
 }
 
 }  // namespace
 
-void fuse_elementwise_chains(Graph& graph) {
+void fuse_elementwise_chains(const Draft& draft) {
+  Graph& graph = draft.graph;
   for (const Chain& chain : find_chains(graph)) {
     if (chain.nodes.size() > 1) fuse(graph, chain);
   }

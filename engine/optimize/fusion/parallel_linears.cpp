@@ -1,19 +1,21 @@
 // Neighbouring Linears of the same input, such as Q, K and V, become one pass over it.
 #include <unordered_map>
 
-#include "optimize/editor.h"
+#include "ops/parameters.h"
 #include "optimize/passes.h"
 
 namespace onnxrun {
 namespace {
 
 bool is_plain_linear(const Node& node) {
-  return node.op == "Linear" && node.input(3) == kNoValue && !node.attributes.has("activation");
+  return node.op == "Linear" && node.input(3) == kNoValue &&
+         node.as<LinearParameters>()->activation == Activation{};
 }
 
 }  // namespace
 
-void merge_parallel_linears(Graph& graph) {
+void merge_parallel_linears(const Draft& draft) {
+  Graph& graph = draft.graph;
   // A result that is made long before it is needed takes memory meanwhile.
   constexpr size_t kFurthest = 16;
   std::unordered_map<ValueId, size_t> first_reader;
@@ -22,8 +24,7 @@ void merge_parallel_linears(Graph& graph) {
     if (!is_plain_linear(node)) continue;
     size_t& first = first_reader.emplace(node.inputs[0], index).first->second;
     Node& merged = graph.nodes[first];
-    if (first == index || index - first > kFurthest ||
-        merged.attributes.get<int64_t>("transB", 0) != node.attributes.get<int64_t>("transB", 0)) {
+    if (first == index || index - first > kFurthest || merged.parameters != node.parameters) {
       first = index;
       continue;
     }

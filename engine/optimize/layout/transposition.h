@@ -9,9 +9,6 @@ namespace onnxrun {
 // The permutation of the Transpose that makes this value, if one does.
 std::optional<Ints> layout_of(const Editor& editor, ValueId id);
 
-// How an [N, C, spatial...] value lies when it is stored channels-last.
-Ints channels_last(int64_t rank);
-
 // Whether `stored_as` would move no data.
 bool lies_in(const Editor& editor, ValueId id, const Ints& layout);
 
@@ -29,7 +26,7 @@ bool is_a_reshape(const Editor& editor, const Node& transpose);
 void merge_transposes(Editor& editor, const Node& transpose);
 void sink_below_reshape(Editor& editor, const Node& reshape);
 
-// Makes one Transpose of the current one and another that it reads through a Reshape, if it can.
+// Makes one Transpose of the current one and another that it reads through a View, if it can.
 void merge_across_reshape(Editor& editor, const Node& transpose);
 
 }  // namespace onnxrun

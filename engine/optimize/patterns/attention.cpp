@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/parameters.h"
 #include "optimize/match.h"
 #include "optimize/passes.h"
 
@@ -18,8 +19,7 @@ class AttentionMatch {
     if (softmax == nullptr) return;
     scores_ = editor_.shape(softmax->inputs[0]);
     const int64_t rank = std::ssize(scores_);
-    const int64_t axis = softmax->attributes.get<int64_t>("axis", softmax->opset < 13 ? 1 : -1);
-    if (rank < 2 || normalize_axis(axis, rank) != rank - 1 ||
+    if (rank < 2 || softmax->as<SoftmaxParameters>()->axes != Range{rank - 1, rank} ||
         editor_.shape(weighted_sum.inputs[0]) != scores_)
       return;
     matched_.push_back(softmax);
@@ -27,20 +27,19 @@ class AttentionMatch {
     const Node* product = find_masked_product(softmax->inputs[0]);
     if (product == nullptr) return;
     ValueIds inputs{unscaled(product->inputs[0]), unscaled(product->inputs[1]), weighted_sum.inputs[1]};
-    if (!std::isnormal(scale_) || editor_.rank(weighted_sum.outputs[0]) != rank) return;
+    if (!std::isnormal(attention_.scale) || editor_.rank(weighted_sum.outputs[0]) != rank) return;
     if (std::ranges::any_of(inputs,
                             [&](ValueId id) { return editor_.rank(id) < 2 || !editor_.is_float32(id); }))
       return;
 
     for (ValueId& id : inputs) {
-      Shape shape = editor_.shape(id);
-      shape.insert(shape.begin(), rank - shape.size(), 1);
-      id = editor_.reshape(id, shape);
+      Dims dims = editor_.dims(id);
+      dims.insert(dims.begin(), rank - dims.size(), 1);
+      id = editor_.reshape(id, dims);
     }
     if (mask_ != kNoValue) inputs.push_back(mask_);
-    attributes_.set("scale", scale_);
     std::ranges::reverse(matched_);
-    editor_.become("FusedAttention", inputs, attributes_, matched_);
+    editor_.become({"FusedAttention", attention_}, inputs, matched_);
   }
 
  private:
@@ -52,7 +51,7 @@ class AttentionMatch {
     const ValueId raw = where->inputs[2];
     if (is_nan == nullptr || is_nan->inputs[0] != raw || editor_.readers(raw) != 2) return nullptr;
     if (editor_.scalar(where->inputs[1]) != 0.0F) return nullptr;
-    attributes_.set("zero_nan_rows", int64_t{1});
+    attention_.zero_nan_rows = true;
     matched_ = {where, is_nan};
     return editor_.producer(raw, "Softmax");
   }
@@ -69,8 +68,8 @@ class AttentionMatch {
     for (const size_t filled : {1, 2}) {
       if (const std::optional<float> fill = editor_.scalar(node->inputs[filled])) {
         mask_ = node->inputs[0];
-        attributes_.set("fill", *fill);
-        attributes_.set("fill_where_true", int64_t{filled == 1});
+        attention_.fill = *fill;
+        attention_.fill_where_true = filled == 1;
         return find_product(node->inputs[3 - filled], node);
       }
     }
@@ -83,7 +82,7 @@ class AttentionMatch {
     if (scaled.factors.size() != 1 || editor_.shape(scaled.factors[0]) != scores_) return nullptr;
     const Node* product = editor_.sole_producer(scaled.factors[0], "MatMul");
     if (product == nullptr) return nullptr;
-    scale_ = scaled.coefficient;
+    attention_.scale = scaled.coefficient;
     matched_.insert(matched_.end(), matched.begin(), matched.end());
     matched_.push_back(product);
     return product;
@@ -94,8 +93,8 @@ class AttentionMatch {
     const Product scaled = as_product(editor_, operand, matched);
     if (scaled.factors.size() != 1 || editor_.type(scaled.factors[0]) != editor_.type(operand))
       return operand;
-    scale_ *= scaled.coefficient;
-    if (scaled.coefficient != 1) attributes_.set("scales_first", int64_t{1});
+    attention_.scale *= scaled.coefficient;
+    attention_.scales_first |= scaled.coefficient != 1;
     matched_.insert(matched_.end(), matched.begin(), matched.end());
     return scaled.factors[0];
   }
@@ -103,15 +102,14 @@ class AttentionMatch {
   Editor& editor_;
   Matched matched_;
   Shape scores_;
-  float scale_ = 1;
   ValueId mask_ = kNoValue;
-  Attributes attributes_;
+  AttentionParameters attention_;
 };
 
 }  // namespace
 
-void recognise_attention(Graph& graph) {
-  Editor::apply(graph, [](Editor& editor, Node& node) {
+void recognise_attention(const Draft& draft) {
+  Editor::apply(draft, [](Editor& editor, Node& node) {
     if (node.op == "MatMul" && editor.is_float32(node.outputs[0])) AttentionMatch(editor).rewrite(node);
   });
 }

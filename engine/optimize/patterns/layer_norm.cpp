@@ -1,15 +1,22 @@
-// Finds RMSNormalization and LayerNormalization spelled out over the last axes,
-//
-//   y = d / sqrt(mean(d^2) + epsilon),  which is the latter if  d = x - mean(x)
-//
-// and then gives them a constant scale and bias that follow, if those span exactly these axes.
+// Finds RMSNormalization and LayerNormalization spelled out over the last axes, and then gives them a
+// constant scale and bias that follow, if those span exactly these axes.
 #include <algorithm>
 
+#include "ops/parameters.h"
 #include "optimize/match.h"
 #include "optimize/passes.h"
 
 namespace onnxrun {
 namespace {
+
+const Variable x;
+const Variable d;
+const Number epsilon;
+
+const Pattern kVariance = call("ReduceMean", d* d);
+const Pattern kDeviation = call("Sqrt", kVariance + epsilon);
+const Pattern kMean = shared(call("ReduceMean", x));
+const Pattern kCentred = x - kMean;  // d, in a LayerNormalization
 
 // The first of the trailing axes that a mean reduces, if it reduces no others and keeps their places.
 std::optional<int64_t> first_reduced_axis(const Editor& editor, const Node& mean) {
@@ -22,83 +29,82 @@ std::optional<int64_t> first_reduced_axis(const Editor& editor, const Node& mean
 
 Shape shape_from(const Shape& shape, int64_t axis) { return {shape.begin() + axis, shape.end()}; }
 
-// Turns the current node, which is `d / divisor`, into a normalisation if it is one.
-bool match_normalisation(Editor& editor, ValueId d, ValueId divisor, Matched matched) {
-  const Node* root = editor.sole_producer(divisor, "Sqrt");
-  if (root == nullptr || editor.rank(divisor) != editor.rank(d)) return false;
-  const Node* sum = editor.sole_producer(root->inputs[0]);
-  for (const auto& [spread, constant] : either_order(sum, "Add")) {
-    const Node* variance = editor.sole_producer(spread, "ReduceMean");
-    const std::optional<float> epsilon = editor.scalar(constant);
-    if (!epsilon || variance == nullptr) continue;
-    const std::optional<int64_t> axis = first_reduced_axis(editor, *variance);
-    if (!axis || editor.type(variance->inputs[0]) != editor.type(d)) continue;
-    if (!as_product(editor, variance->inputs[0], matched).is(1, {d, d})) continue;
-    matched.insert(matched.begin(), {variance, sum, root});
-
-    const Node* difference = editor.producer(d);
-    const Node* mean =
-        is_binary(difference, "Sub") ? editor.producer(difference->inputs[1], "ReduceMean") : nullptr;
-    const bool centres = mean != nullptr && mean->inputs[0] == difference->inputs[0] &&
-                         first_reduced_axis(editor, *mean) == axis;
-    if (centres) matched.insert(matched.begin(), {mean, difference});
-    const Shape span = shape_from(editor.shape(d), *axis);
-    const ValueId ones =
-        editor.graph().add_constant(Tensor::of(span, std::vector<float>(element_count(span), 1)));
-    editor.become(centres ? "LayerNormalization" : "RMSNormalization", {centres ? mean->inputs[0] : d, ones},
-                  {{"axis", *axis}, {"epsilon", *epsilon}}, matched);
-    return true;
-  }
-  return false;
+ValueId ones(Editor& editor, const Shape& shape) {
+  return editor.graph().add_constant(Tensor::of(shape, std::vector<float>(element_count(shape), 1)));
 }
 
-// The same for d * (1 / divisor), which is how rsqrt is exported.
-bool match_reciprocal_form(Editor& editor, const Node& product) {
-  for (const auto& [d, factor] : either_order(&product, "Mul")) {
-    const Node* inverse = editor.sole_producer(factor);
-    if (inverse == nullptr || editor.rank(factor) != editor.rank(d)) continue;
-    const bool inverts = inverse->op == "Reciprocal" ||
-                         (is_binary(inverse, "Div") && editor.scalar(inverse->inputs[0]) == 1.0F);
-    if (inverts && match_normalisation(editor, d, inverse->inputs.back(), {inverse})) return true;
+std::optional<Match> match_quotient(const Editor& editor, const Node& node) {
+  if (node.op == "Div") return match(editor, node, d / kDeviation);
+  // As rsqrt is exported. The factors are taken as they stand, since `d` may itself be a product.
+  for (const Pattern& inverse : {call("Reciprocal", kDeviation), 1 / kDeviation}) {
+    for (const Pattern& product : {call("Mul", {d, inverse}), call("Mul", {inverse, d})}) {
+      if (auto found = match(editor, node, product)) return found;
+    }
   }
-  return false;
+  return std::nullopt;
+}
+
+bool recognise_normalisation(Editor& editor, const Node& node) {
+  const std::optional<Match> found = match_quotient(editor, node);
+  if (!found) return false;
+  ValueId input = (*found)[d];
+  const Node& variance = found->node(kVariance);
+  const std::optional<int64_t> axis = first_reduced_axis(editor, variance);
+  if (!axis || editor.type(variance.inputs[0]) != editor.type(input) ||
+      editor.type(node.outputs[0]) != editor.type(input)) {
+    return false;
+  }
+  Matched matched = found->nodes;
+  const Node* difference = editor.producer(input);
+  const std::optional<Match> centred = difference ? match(editor, *difference, kCentred) : std::nullopt;
+  const bool centres = centred && first_reduced_axis(editor, centred->node(kMean)) == axis;
+  if (centres) {
+    matched.insert(matched.begin(), {&centred->node(kMean), difference});
+    input = (*centred)[x];
+  }
+  editor.become({centres ? "LayerNormalization" : "RMSNormalization",
+                 NormalizationParameters{*axis, (*found)[epsilon]}},
+                {input, ones(editor, {})}, matched);
+  return true;
+}
+
+bool is_all_ones(const Editor& editor, ValueId id) {
+  const std::vector<float> values = constant_floats(editor, id);
+  return !values.empty() && std::ranges::count(values, 1.0F) == std::ssize(values);
 }
 
 void absorb_scale_or_bias(Editor& editor, const Node& node) {
   for (const auto& [normalised, operand] : either_order(&node, node.op)) {
     const Node* norm = editor.sole_producer(normalised, "LayerNormalization");
     if (norm == nullptr && node.op == "Mul") norm = editor.sole_producer(normalised, "RMSNormalization");
-    if (norm == nullptr || norm->input(2) != kNoValue || editor.graph().constant(operand) == nullptr)
-      continue;
+    if (norm == nullptr || norm->input(2) != kNoValue || !editor.graph().is_fixed(operand)) continue;
     if (editor.type(normalised) != editor.type(node.outputs[0])) continue;
-    const int64_t axis = normalize_axis(norm->attributes.get<int64_t>("axis", -1), editor.rank(normalised));
-    const Shape span = shape_from(editor.shape(normalised), axis);
+    const Shape span = shape_from(editor.shape(normalised), norm->as<NormalizationParameters>()->axis);
     const Shape given = editor.shape(operand);
     if (given.size() < span.size() || element_count(given) != element_count(span) ||
         shape_from(given, given.size() - span.size()) != span) {
       continue;
     }
-    ValueIds inputs{norm->inputs[0], norm->inputs[1]};
-    if (node.op == "Mul") {
-      const std::vector<float> scale = constant_floats(editor.graph(), inputs[1]);
-      if (scale.empty() || std::ranges::count(scale, 1.0F) != std::ssize(scale)) continue;
-      inputs.pop_back();
-    }
-    inputs.push_back(editor.reshape(operand, span));
-    return editor.become(norm->op, inputs, norm->attributes, {norm});
+    const ValueId scale = norm->inputs[1];
+    const bool scale_spans = editor.type(scale).count() == element_count(span);
+    if ((node.op == "Mul" || !scale_spans) && !is_all_ones(editor, scale)) continue;
+
+    Node fused = *norm;
+    fused.inputs.resize(1);
+    if (node.op == "Add") fused.inputs.push_back(scale_spans ? scale : ones(editor, span));
+    fused.inputs.push_back(editor.reshape(operand, {span.begin(), span.end()}));
+    return editor.become(std::move(fused));
   }
 }
 
 }  // namespace
 
-void recognise_layer_norm(Graph& graph) {
-  Editor::apply(graph, [](Editor& editor, Node& node) {
-    if (!editor.is_float32(node.outputs[0])) return;
-    if (is_binary(&node, "Div")) {
-      match_normalisation(editor, node.inputs[0], node.inputs[1], {});
-    } else if (node.op == "Add" || (node.op == "Mul" && !match_reciprocal_form(editor, node))) {
-      absorb_scale_or_bias(editor, node);
-    }
+void recognise_layer_norm(const Draft& draft) {
+  Editor::apply(draft, [](Editor& editor, Node& node) {
+    if ((node.op != "Div" && node.op != "Mul" && node.op != "Add") || !editor.is_float32(node.outputs[0]))
+      return;
+    if (node.op != "Add" && recognise_normalisation(editor, node)) return;
+    if (node.op != "Div") absorb_scale_or_bias(editor, node);
   });
 }
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ops/kernel.h"
+#include "optimize/shapes/tracer.h"
 
 namespace onnxrun {
 
@@ -15,13 +15,14 @@ struct Specialised {
   };
 
   Graph graph;
-  std::vector<Stage> stages;   // for each node
-  std::vector<size_t> pinned;  // the inputs whose elements decided a shape, and have become constants
+  std::vector<Stage> stages;  // for each node
 };
 
-Specialised specialise(const Graph& graph, const Tensors& inputs, Host& host);
+// The result is for these inputs, and for any others on which `trace` then holds.
+Specialised specialise(const Graph& graph, const Tensors& inputs, const Generality& generality, Trace& trace,
+                       Host& host);
 
-// The part that needs no inputs. It is done once, so that all plans share the weights that it computes.
+// The part that needs no inputs. It is done once for each model.
 Graph fold_constants(const Graph& graph, Host& host);
 
 }  // namespace onnxrun

@@ -1,4 +1,4 @@
-#include "optimize/shapes/evaluate.h"
+#include "ops/evaluate.h"
 
 #include <algorithm>
 
@@ -14,7 +14,6 @@ bool lists(const std::vector<size_t>& indices, size_t index) {
 Tensors run_kernel(const Lowering& lowering, const Node& node, Tensors inputs) {
   std::vector<std::byte*> sources(inputs.size());
   for (size_t index = 0; index < inputs.size(); ++index) {
-    if (lists(lowering.packed_inputs, index)) continue;
     if (!lists(lowering.unaligned_inputs, index)) inputs[index] = inputs[index].aligned();
     sources[index] = inputs[index].mutable_data();
   }
@@ -32,17 +31,24 @@ Tensors run_kernel(const Lowering& lowering, const Node& node, Tensors inputs) {
 }  // namespace
 
 Tensors evaluate_constant_node(const Graph& graph, const Node& node, Host& host) {
-  Tensors inputs;
-  for (const ValueId id : node.inputs) inputs.push_back(id == kNoValue ? Tensor() : *graph.constant(id));
-
   const Lowering lowering = lower(graph, node, host, /*shapes_only=*/false);
+  if (!lowering.results.empty()) return lowering.results;
+  Tensors inputs(node.inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (node.inputs[index] != kNoValue && !lists(lowering.packed_inputs, index))
+      inputs[index] = host.elements(graph.values[node.inputs[index]]);
+  }
   if (lowering.evaluator) return call_evaluator(lowering.evaluator, node, std::move(inputs));
   if (lowering.view_offset) {
     return {Tensor(lowering.outputs[0], inputs[0].data() + *lowering.view_offset, inputs[0].storage())};
   }
-  Tensors outputs = run_kernel(lowering, node, inputs);
-  for (const Tensor& input : inputs) input.evict();
-  return outputs;
+  return run_kernel(lowering, node, std::move(inputs));
+}
+
+void evict_inputs(const Graph& graph, const Node& node) {
+  for (const ValueId id : node.inputs) {
+    if (const Tensor* constant = graph.constant(id)) constant->evict();
+  }
 }
 
 Tensors call_evaluator(const Evaluator& evaluator, const Node& node, Tensors inputs) {

@@ -1,0 +1,56 @@
+#include "ops/host.h"
+
+#include "core/system/account.h"
+#include "ops/evaluate.h"
+#include "ops/weight_store.h"
+
+namespace onnxrun {
+
+Host::Host(const Options& options, Compiler compiler)
+    : options_(options), compiler_(std::move(compiler)), weights_(std::make_unique<WeightStore>()) {}
+
+Host::~Host() = default;
+
+Tensor Host::elements(const Value& constant) {
+  if (constant.constant) return *constant.constant;
+  const Graph& recipe = *constant.recipe;
+  const Node& node = recipe.nodes[0];
+  Tensor result = with_context([&] { return describe(node); },
+                               [&] { return evaluate_constant_node(recipe, node, *this)[0]; });
+  evict_inputs(recipe, node);
+  return result;
+}
+
+std::shared_ptr<const void> Host::pack(
+    const Value& constant, const std::string& form,
+    const std::function<std::shared_ptr<const void>(const Tensor&)>& make) {
+  return weights_->find_or_make(constant, form, [&] {
+    const Tensor source = elements(constant);
+    std::shared_ptr<const void> made = make(source);
+    source.evict();
+    return made;
+  });
+}
+
+Tensor Host::resident(const Value& constant, bool may_be_unaligned) {
+  if (!constant.constant || !(may_be_unaligned || constant.constant->is_aligned())) {
+    const auto copy = pack(constant, "resident", [](const Tensor& source) {
+      return std::make_shared<const Tensor>(source.aligned());
+    });
+    return *static_cast<const Tensor*>(copy.get());
+  }
+  constexpr size_t kPage = 4096;
+  const Tensor& tensor = *constant.constant;
+  const bool is_mapped = dynamic_cast<const Block*>(tensor.storage().get()) == nullptr;
+  if (is_mapped && constant.slot == kFixed && tensor.bytes() >= kPage)
+    weights_->find_or_make(constant, "mapped",
+                           [&] { return std::make_shared<const Charge>(tensor.bytes()); });
+  return tensor;
+}
+
+Trip Host::compile(Subgraph subgraph) const {
+  require(compiler_ != nullptr, "a subgraph cannot run here");
+  return compiler_(std::move(subgraph));
+}
+
+}  // namespace onnxrun
