@@ -1,6 +1,7 @@
 """What the commands share: their help, their errors, and files that appear whole or not at all."""
 
 import argparse
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -19,10 +20,15 @@ def some(names: list[str]) -> str:
     return ", ".join(names[:LISTED_NAMES]) + (f" and {rest} more" if rest > 0 else "")
 
 
+def spelt(text: str) -> str:
+    """With its commands as they are called here: in a checkout, or from the wheel."""
+    return text if __package__ == "models" else re.sub(r"python -m models\.(\w+)\.", r"onnxrun-\1 ", text)
+
+
 def new_parser(module: str, description: str | None) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(
-        prog=f"python -m {module}",
-        description=description,
+        prog=spelt(f"python -m {module}"),
+        description=spelt(description or ""),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
 

@@ -11,7 +11,7 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from models.command import UserError
+from .command import UserError
 
 OPSET = 18
 RTOL, ATOL = 1e-3, 1e-4

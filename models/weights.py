@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.command import UserError, some
+from .command import UserError, some
 
 
 def seeded_weights(network: nn.Module, gain: float) -> dict[str, Tensor]:

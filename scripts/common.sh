@@ -25,7 +25,7 @@ if [[ $ROOT == *[[:space:]]* && ! -e $ROOT/.deps ]]; then
   mkdir -p "$elsewhere"
   ln -sfn "$elsewhere" "$ROOT/.deps"
 fi
-DEPS=$(realpath -m "$ROOT/.deps")
+DEPS=$(realpath -m "${ONNXRUN_DEPS:-$ROOT/.deps}")
 TOOLS=$DEPS/build
 
 install_with_python() {

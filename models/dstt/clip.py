@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from models.command import UserError
-from models.dstt.geometry import HEIGHT, WIDTH
-from models.dstt.video import Source, pictures_in, read_picture
+from ..command import UserError
+from .geometry import HEIGHT, WIDTH
+from .video import Source, pictures_in, read_picture
 
 MASK_GROWTH = 4
 

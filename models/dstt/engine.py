@@ -1,56 +1,47 @@
-"""Keeps a model loaded in onnxrun, and asks it for one run at a time."""
+"""Loads a model in the onnxrun module: the one that is installed, or else the checkout's own."""
 
-import json
-import os
-import shutil
+import importlib
 import subprocess
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import sys
+from collections.abc import Callable, Mapping
+from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
-from models.command import UserError
+import numpy as np
 
-BUILT_PROGRAM = Path(__file__).resolve().parents[2] / "build" / "onnxrun"
+from ..command import UserError
 
+ROOT = Path(__file__).resolve().parents[2]
+BUILT = ROOT / "build" / "python"
 
-def find_onnxrun() -> str:
-    if "ONNXRUN" in os.environ:
-        program = shutil.which(os.environ["ONNXRUN"])
-    else:
-        program = shutil.which(BUILT_PROGRAM) or shutil.which("onnxrun")
-    if not program:
-        raise UserError("cannot find onnxrun: run scripts/build, or set ONNXRUN to the program's path")
-    return program
+LoadedModel = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
 
 
-class LoadedModel:
-    def __init__(self, model: Path, process: subprocess.Popen[str]) -> None:
-        self.model = model
-        self.process = process
-
-    def run(self, inputs: Mapping[str, Path], outputs: Mapping[str, Path]) -> None:
-        assert self.process.stdin and self.process.stdout
-        request = {"id": self.model.stem, "inputs": inputs, "outputs": outputs}
-        with suppress(BrokenPipeError):  # the missing answer reports it
-            print(json.dumps(request, default=str), file=self.process.stdin, flush=True)
-        line = self.process.stdout.readline()
-        if not line:
-            raise UserError(f"onnxrun stopped with status {self.process.wait()} while running {self.model}")
-        answer = json.loads(line)
-        if not answer["ok"]:
-            raise UserError(f"{self.model}: {answer['error']}")
+def import_onnxrun() -> ModuleType:
+    found = find_spec("onnxrun")
+    if not found or not found.origin:  # a folder that merely has the name has no origin
+        is_built = (BUILT / "onnxrun" / f"_core{EXTENSION_SUFFIXES[0]}").exists()
+        if not is_built and subprocess.run([ROOT / "scripts" / "module", sys.executable]).returncode != 0:
+            raise UserError(f"cannot import onnxrun or build it for this Python: run `pip install {ROOT}`")
+        sys.path.insert(0, str(BUILT))
+        importlib.invalidate_caches()
+    return importlib.import_module("onnxrun")
 
 
-@contextmanager
-def loaded(model: Path, threads: int | None) -> Iterator[LoadedModel]:
-    command = [find_onnxrun(), "batch", str(model), "--list", "-", "--json", "--jobs", "1", "-q"]
-    if threads:
-        command += ["--threads", str(threads)]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+def load(model: Path, threads: int | None) -> LoadedModel:
+    onnxrun = import_onnxrun()
     try:
-        yield LoadedModel(model, process)
-    except BaseException:
-        process.kill()
-        raise
-    finally:
-        process.communicate()
+        session = onnxrun.InferenceSession(model, onnxrun.SessionOptions(intra_op_num_threads=threads or 0))
+    except onnxrun.Error as error:
+        raise UserError(error) from None
+    names = [output.name for output in session.get_outputs()]
+
+    def run(inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        try:
+            return dict(zip(names, session.run(None, inputs), strict=True))
+        except onnxrun.Error as error:
+            raise UserError(error) from None
+
+    return run

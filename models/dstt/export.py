@@ -11,12 +11,12 @@ import numpy as np
 import onnx
 import torch
 
-from models.command import new_parser, run_command, staged
-from models.dstt.geometry import HEIGHT, WIDTH, Region
-from models.dstt.network import DSTT
-from models.dstt.stages import Encode, Fill
-from models.exporting import require_close, run_in_onnxruntime, to_onnx, uniform
-from models.weights import describe_weights, load_weights, read_checkpoint, seeded_weights
+from ..command import new_parser, run_command, staged
+from ..exporting import require_close, run_in_onnxruntime, to_onnx, uniform
+from ..weights import describe_weights, load_weights, read_checkpoint, seeded_weights
+from .geometry import HEIGHT, WIDTH, Region
+from .network import DSTT
+from .stages import Encode, Fill
 
 
 def load_network(checkpoint: Path | None = None) -> DSTT:

@@ -15,11 +15,11 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from models.command import UserError, new_parser, run_command
-from models.dstt.clip import Clip
-from models.dstt.engine import LoadedModel, loaded
-from models.dstt.geometry import Region
-from models.dstt.video import FOLDER_FRAME_RATE, Source, Timing, check_output, open_source, write_frames
+from ..command import UserError, new_parser, run_command, spelt
+from .clip import Clip
+from .engine import LoadedModel, load
+from .geometry import Region
+from .video import FOLDER_FRAME_RATE, Source, Timing, check_output, open_source, write_frames
 
 WINDOW_STEP = 5
 REFERENCE_STEP = 10
@@ -42,7 +42,7 @@ def plan_windows(has_hole: list[bool], max_references: int | None) -> Iterator[W
 
 
 class Filler:
-    """Runs the network's two stages. A frame is encoded when first needed, and kept until its last use."""
+    """Runs the network's two stages. A frame is encoded when first needed, and on disk until its last use."""
 
     def __init__(self, clip: Clip, encode: LoadedModel, fill: LoadedModel) -> None:
         self.clip = clip
@@ -67,16 +67,14 @@ class Filler:
         holes = [self.clip.hole(frame) for frame in window.kept]
         region = Region(np.any(holes, axis=0))
         features = [region.features_of(self._encoded(frame, "features")) for frame in window.kept]
-        inputs = self._save(
-            tokens=np.concatenate([self._encoded(frame, "tokens") for frame in window.frames]),
-            features=np.concatenate(features),
-            kept=np.array([window.frames.index(frame) for frame in window.kept]),
-            rows=np.array(region.rows),
-            columns=np.array(region.columns),
-        )
-        output = self.clip.scratch / "filled.npy"
-        self.fill.run(inputs, {"filled": output})
-        for frame, hole, filled in zip(window.kept, holes, np.load(output), strict=True):
+        inputs = {
+            "tokens": np.concatenate([self._encoded(frame, "tokens") for frame in window.frames]),
+            "features": np.concatenate(features),
+            "kept": np.array([window.frames.index(frame) for frame in window.kept]),
+            "rows": np.array(region.rows),
+            "columns": np.array(region.columns),
+        }
+        for frame, hole, filled in zip(window.kept, holes, self.fill(inputs)["filled"], strict=True):
             pixels = self.clip.pixels(frame).astype(np.float32)
             pixels[hole] = np.trunc((filled[:, region.pixels_of(hole)].T + 1) / 2 * 255)
             yield pixels
@@ -85,7 +83,9 @@ class Filler:
         files = self._encoding_files(frame)
         if not files[name].exists():
             scaled = self.clip.pixels(frame).transpose(2, 0, 1).astype(np.float32) / 255 * 2 - 1
-            self.encode.run(self._save(frame=(scaled * ~self.clip.hole(frame))[None]), files)
+            encoded = self.encode({"frame": (scaled * ~self.clip.hole(frame))[None]})
+            for output, file in files.items():
+                np.save(file, encoded[output])
         return np.load(files[name])
 
     def _forget(self, frames: list[int]) -> None:
@@ -95,12 +95,6 @@ class Filler:
 
     def _encoding_files(self, frame: int) -> dict[str, Path]:
         return {name: self.clip.scratch / f"{name}-{frame}.npy" for name in ("features", "tokens")}
-
-    def _save(self, **arrays: np.ndarray) -> dict[str, Path]:
-        files = {name: self.clip.scratch / f"{name}.npy" for name in arrays}
-        for name, array in arrays.items():
-            np.save(files[name], np.ascontiguousarray(array))
-        return files
 
 
 def pasted_into_source(source: Source, clip: Clip, filled: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
@@ -119,11 +113,13 @@ def inpaint(
     with tempfile.TemporaryDirectory(prefix="inpaint-") as scratch:
         clip = Clip(source, masks, Path(scratch))
         if not ((model / "encode.onnx").is_file() and (model / "fill.onnx").is_file()):
-            raise UserError(f"{model} is not a folder written by `python -m models.dstt.export --video`")
+            raise UserError(
+                spelt(f"{model} is not a folder written by `python -m models.dstt.export --video`")
+            )
         windows = list(plan_windows(clip.has_hole, max_references))
-        with loaded(model / "encode.onnx", threads) as encode, loaded(model / "fill.onnx", threads) as fill:
-            frames = pasted_into_source(source, clip, Filler(clip, encode, fill).filled_frames(windows))
-            write_frames(tqdm(frames, total=clip.length, unit="frame", disable=None), source, output)
+        filler = Filler(clip, load(model / "encode.onnx", threads), load(model / "fill.onnx", threads))
+        frames = pasted_into_source(source, clip, filler.filled_frames(windows))
+        write_frames(tqdm(frames, total=clip.length, unit="frame", disable=None), source, output)
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from models.dstt.geometry import FEATURES_PER_TOKEN, TOKEN_COLUMNS, TOKEN_ROWS
+from .geometry import FEATURES_PER_TOKEN, TOKEN_COLUMNS, TOKEN_ROWS
 
 QUADRANT_ROWS, QUADRANT_COLUMNS = TOKEN_ROWS // 2, TOKEN_COLUMNS // 2
 TOKENS = TOKEN_ROWS * TOKEN_COLUMNS

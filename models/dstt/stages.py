@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from models.dstt.geometry import FEATURES_PER_TOKEN, TOKEN_COLUMNS, TOKEN_ROWS
-from models.dstt.network import DSTT
+from .geometry import FEATURES_PER_TOKEN, TOKEN_COLUMNS, TOKEN_ROWS
+from .network import DSTT
 
 
 class Encode(nn.Module):

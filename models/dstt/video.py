@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from models.command import UserError, staged
+from ..command import UserError, staged
 
 FOLDER_FRAME_RATE = Fraction(24)
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from models.command import new_parser, run_command
+from ..command import new_parser, run_command
 
 FEWEST_CELLS = 50
 MOST_CELLS = 1000

@@ -13,10 +13,10 @@ import scipy.io
 import torch
 from torch import nn
 
-from models.command import UserError, new_parser, run_command, staged
-from models.exporting import require_close, run_in_onnxruntime, to_onnx, uniform
-from models.ssdcnet.network import DEFAULT_CLASSES, FINE_CLASSES, FULL_WIDTH, Counter, SSDCNet
-from models.weights import describe_weights, load_weights, read_checkpoint, seeded_weights
+from ..command import UserError, new_parser, run_command, staged
+from ..exporting import require_close, run_in_onnxruntime, to_onnx, uniform
+from ..weights import describe_weights, load_weights, read_checkpoint, seeded_weights
+from .network import DEFAULT_CLASSES, FINE_CLASSES, FULL_WIDTH, Counter, SSDCNet
 
 SEEDED_MEAN = (0.5, 0.5, 0.5)
 

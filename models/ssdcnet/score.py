@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from models.command import UserError, new_parser, run_command, some
+from ..command import UserError, new_parser, run_command, some
 
 
 @dataclass

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from tqdm import trange
 
-from models.command import new_parser, run_command, staged
-from models.ssdcnet.cells import TRAINING, Slide, draw_slide
-from models.ssdcnet.network import FINEST_CELL, SSDCNet, repeat2x2
+from ..command import new_parser, run_command, staged
+from .cells import TRAINING, Slide, draw_slide
+from .network import FINEST_CELL, SSDCNet, repeat2x2
 
 WIDTH = 8
 MEAN = 0.1

@@ -44,15 +44,17 @@ std::string ExternalData::resolve(const std::string& location) const {
   const fs::path relative = fs::path(location).lexically_normal();
   check_stays_inside(allow_any_path_ || (relative.is_relative() && *relative.begin() != ".."));
 
-  const fs::path named_folder = real_path(fs::path(model_path_).parent_path() / ".");
-  const fs::path own_folder = real_path(model_path_).parent_path();
+  std::error_code ignored;
+  const fs::path model = real_path(model_path_);
+  const bool is_folder = fs::is_directory(model, ignored);  // a model in memory may name one instead
+  const fs::path named_folder = is_folder ? model : real_path(fs::path(model_path_).parent_path() / ".");
+  const fs::path own_folder = is_folder ? model : model.parent_path();
   require(allow_any_path_ || !own_folder.empty(), "cannot be found, as the model was not read from a folder");
   fs::path path = real_path(named_folder / relative);
   if (path.empty()) path = real_path(own_folder / relative);
   require(!path.empty(), "is missing; it must be kept beside the model");
   check_stays_inside(allow_any_path_ || is_within(named_folder, path) || is_within(own_folder, path));
 
-  std::error_code ignored;
   require(fs::is_regular_file(path, ignored), "is not a regular file");
   return path;
 }
