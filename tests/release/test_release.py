@@ -1,4 +1,4 @@
-"""The tarball, and through it the install rules, as somebody without the build's environment meets them."""
+"""The tarball, the wheel and the install rules, as somebody without the build's environment meets them."""
 
 import csv
 import json
@@ -6,9 +6,13 @@ import os
 import re
 import shutil
 import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 from support.program import ROOT
 
 CELLS = ROOT / "models/ssdcnet/cells.onnx"
@@ -41,11 +45,16 @@ def tree(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def check_counts_cells(tree):
+def first_sample():
     with open(SAMPLES / "counts.csv") as file:
         row = next(csv.DictReader(file))
-    printed = output_of(tree / "bin/onnxrun", CELLS, "--input", SAMPLES / row["file"], "--json", env={})
-    assert json.loads(printed)["outputs"][0]["sum"] == pytest.approx(float(row["count"]), rel=0.1)
+    return SAMPLES / row["file"], float(row["count"])
+
+
+def check_counts_cells(tree):
+    picture, count = first_sample()
+    printed = output_of(tree / "bin/onnxrun", CELLS, "--input", picture, "--json", env={})
+    assert json.loads(printed)["outputs"][0]["sum"] == pytest.approx(count, rel=0.1)
 
 
 def check_stands_alone(tree):
@@ -123,7 +132,45 @@ def check_example_builds(tree, compiler):
     assert output_of(source / "build/own_operator", OWN_OPERATOR, env={}).split() == ["-1", "-1", "-2", "-2"]
 
 
-def test_tarball(tree):  # one test, so that parallel workers do not each make a tarball
+COUNT_IN_PYTHON = """
+import sys, numpy, onnxrun
+session = onnxrun.InferenceSession(sys.argv[1])
+print(session.run(["count"], {"image": numpy.load(sys.argv[2])})[0][0])
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "onnxrun_" in line or "dnnl" in line})
+"""
+
+
+def check_wheel(folder, python):
+    (wheel,) = folder.glob("onnxrun-*-cp311-abi3-manylinux_2_28_x86_64.whl")
+    assert wheel.stat().st_size <= 35e6
+    assert all(name.startswith(("onnxrun/", "onnxrun-")) for name in zipfile.ZipFile(wheel).namelist())
+    venv = folder / f"venv-{Path(python).parents[1].name}"
+    output_of(python, "-m", "venv", "--without-pip", venv)
+    output_of(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-compile", wheel)
+    check_counts_cells(venv)
+
+    picture, count = first_sample()
+    np.save(
+        folder / "image.npy",
+        np.asarray(Image.open(picture).convert("RGB"), np.float32).transpose(2, 0, 1)[None] / 255,
+    )
+    found, *loaded = output_of(
+        venv / "bin/python", "-c", COUNT_IN_PYTHON, CELLS, folder / "image.npy", env={}, cwd=folder
+    ).split()
+    assert float(found) == pytest.approx(count, rel=0.1)
+    assert loaded and all(Path(path).is_relative_to(venv) for path in loaded)
+
+    table = output_of(venv / "bin/onnxrun-ssdcnet", "count", CELLS, SAMPLES / "*.jpg", env={})
+    assert "MAE" in output_of(
+        venv / "bin/onnxrun-ssdcnet", "score", "-", SAMPLES / "counts.csv", input=table, env={}
+    )
+    refusal = subprocess.run(
+        [venv / "bin/onnxrun-dstt", "export", "x.onnx"], capture_output=True, text=True, env={}
+    )
+    assert "the extra [models]" in refusal.stderr
+
+
+def test_tarball_and_wheel(tree):  # one test, so that parallel workers do not each make them
     check_counts_cells(tree)
     check_stands_alone(tree)
     check_has_documents(tree)
@@ -131,6 +178,8 @@ def test_tarball(tree):  # one test, so that parallel workers do not each make a
     check_example_builds(tree, shutil.which("g++", path=os.defpath) or tool("g++"))
     check_library_needs_no_file_format(tree)
     check_c_examples_build(tree, shutil.which("gcc", path=os.defpath) or tool("gcc"))
+    for python in sys.executable, TOOLS.parents[1] / "abi3/bin/python":
+        check_wheel(tree.parent, python)
 
 
 def test_what_the_demo_builds_can_be_installed():
