@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <thread>
+
 #include "graph_builder.h"
 #include "runtime/runner.h"
 #include "support/samples.h"
@@ -22,10 +24,6 @@ GraphBuilder two_convolutions(int64_t height, int64_t channels = 16) {
   }
   g.output(x);
   return g;
-}
-
-Tensor image(int64_t height) {
-  return Tensor::of({1, 3, height, 64}, random_floats(3 * height * 64, height));
 }
 
 TEST(Engine, ASecondRunAllocatesNoTensorMemory) {
