@@ -86,9 +86,15 @@ std::shared_ptr<const Block> BlockPool::take_result(size_t bytes) { return take_
 std::shared_ptr<const Block> BlockPool::take_result(size_t bytes, size_t spare_bytes) {
   std::unique_lock lock(shelves_->mutex);
   Entries& idle = shelves_->idle_results;
-  const size_t most = bytes + std::max(spare_bytes, 2 * bytes / kSlack);
-  auto found = std::ranges::find_if(
-      idle, [&](const Entry& entry) { return bytes <= entry.block.size() && entry.block.size() <= most; });
+  constexpr size_t kMostExcess = 4;
+  auto found = idle.end();
+  for (auto entry = idle.begin(); entry != idle.end(); ++entry) {
+    const size_t size = entry->block.size();
+    if (size < bytes || size > kMostExcess * bytes || (found != idle.end() && size >= found->block.size()))
+      continue;
+    found = entry;
+    if (size <= bytes + bytes / kSlack) break;
+  }
   if (found == idle.end()) {
     idle.remove_if([&](const Entry& entry) { return entry.run != shelves_->run; });
     trim(idle);

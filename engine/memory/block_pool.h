@@ -15,7 +15,7 @@ class BlockPool {
   // At least `bytes`. All plans share one arena, which grows to the largest; runs that overlap get one each.
   std::shared_ptr<const Block> take_arena(size_t bytes);
 
-  // Not much more than `bytes`, since the caller may keep a result for long. The account is not charged, as
+  // At most a few times `bytes`, since the caller may keep a result for long. The account is not charged, as
   // the result is the caller's once the run is over.
   std::shared_ptr<const Block> take_result(size_t bytes);
 

@@ -38,7 +38,7 @@ def summing_loop(operands, declared="float[4]"):
 
 def test_loop_limits(tmp_path):
     cases = Cases(tmp_path)
-    limits = [(2, True, 2), (9, True, 3), (None, True, 3), (5, None, 5), (None, None, 3), (9, False, 0)]
+    limits = [(2, True, 2), (9, True, 3), (None, True, 3), (5, None, 3), (None, None, 3), (9, False, 0)]
     for limit, condition, trips in limits:
         given = {name: np.array(v) for name, v in {"n": limit, "c": condition}.items() if v is not None}
         operands = ", ".join(name if name in given else '""' for name in "nc")

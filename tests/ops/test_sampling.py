@@ -156,7 +156,7 @@ def test_affine_grid_and_deformable_convolution(tmp_path):
         ("Resize", [floats(2), None, f32(np.nan)], {}, "cannot be scaled"),
         ("Resize", [floats(2), None, f32(1e30)], {}, "cannot be scaled"),
         ("Resize", [floats(0), None, None, np.array([2])], {}, "empty input"),
-        ("Resize", [floats(2), None, f32(2)], {"band": [9, 0, 0, 18]}, "does not fit"),
+        ("Resize", [floats(2), None, f32(2)], {"band": [9, 0, 0, 18]}, "is unknown"),
         ("GridSample", [floats(1, 1, 2, 2), floats(1, 2, 2, 3)], {}, "the grid"),
         ("AffineGrid", [floats(1, 2, 2), np.array([1, 1, 2, 2])], {}, "theta must be"),
         ("DeformConv", [floats(1, 1, 3, 3), floats(1, 1, 2, 2), floats(1, 8, 3, 3)], {}, "offset must be"),

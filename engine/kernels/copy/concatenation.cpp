@@ -17,6 +17,9 @@ void Concatenation::operator()(std::span<const std::byte* const> parts, std::byt
   constexpr int64_t kTileBytes = 16'384;
   const int64_t width = edges_.back();
   if (width == 0) return;
+  // A list that has grown in place lacks only its end, which is not worth waking threads for.
+  if (rows_ == 1 && parts[0] == target && width - edges_[1] <= kTileBytes)
+    return copy_tile(parts, target, {0, 1}, {edges_[1], width});
   const int64_t tile_rows = std::max<int64_t>(kTileBytes / width, 1);
   const int64_t across = ceil_div(width, kTileBytes);
   parallel_ranges(ceil_div(rows_, tile_rows) * across, kTileBytes / 8, [&](int64_t begin, int64_t end) {

@@ -37,12 +37,12 @@ void loop(OpContext& op) {
   const Shape counter_shape(std::min<int64_t>(body.declared_input(0).rank(), 1), 1);
   const Shape condition_shape(std::min<int64_t>(body.declared_input(1).rank(), 1), 1);
 
-  op.evaluate([=, memory_limit = op.options().memory_limit](const Tensors& inputs) {
+  op.evaluate([=](const Tensors& inputs) {
     const int64_t limit = has_limit ? *inputs[0].data<int64_t>() : INT64_MAX;
     // The condition, then the carried values.
     Tensors state{has_condition ? inputs[1] : Tensor::of<bool>(condition_shape, {true})};
     for (size_t index = 0; index < carried; ++index) state.push_back(inputs[2 + index]);
-    Stacks stacks(memory_limit);
+    Stacks stacks;
     const auto trip = body.trips(inputs);
     const auto run_trip = [&] {
       Tensors arguments;

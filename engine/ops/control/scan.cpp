@@ -54,7 +54,7 @@ struct Scanner {
   // Scans the first `length` rows. Gives the final states, and then the stacked outputs.
   Tensors operator()(const Tensors& operands, int64_t length, const Tensors& node_inputs) const {
     Tensors state(operands.begin(), operands.begin() + states);
-    Stacks stacks(memory_limit);
+    Stacks stacks;
     const auto run_trip = body.trips(node_inputs);
     for (int64_t trip = 0; trip < length; ++trip) {
       for (size_t i = 0; i < backwards.size(); ++i) {
@@ -94,7 +94,7 @@ Tensors stack_entries(const Scanner& scanner, std::vector<Tensors> entries, cons
                       int64_t longest) {
   // An entry with no trips has only the declared shapes to offer.
   const Tensors model = entries[std::ranges::max_element(lengths) - lengths.begin()];
-  Stacks stacks(scanner.memory_limit);
+  Stacks stacks;
   for (Tensors& entry : entries) {
     for (size_t i = scanner.states; i < entry.size(); ++i) {
       const Shape row = without_axis(model[i].shape(), 0);

@@ -29,14 +29,11 @@ void Stacks::push(std::span<const Tensor> rows) {
 }
 
 void Stacks::grow() {
-  int64_t row_bytes = 0;
-  for (const Stack& stack : stacks_) row_bytes = checked_add(row_bytes, stack.row.bytes());
-  check_memory(format("the scan outputs of {} trips", height_ + 1), checked_mul(row_bytes, height_ + 1),
-               memory_limit_);
-  int64_t capacity = std::max<int64_t>(2 * capacity_, 1);
-  if (memory_limit_ != 0 && row_bytes != 0) capacity = std::min<size_t>(capacity, memory_limit_ / row_bytes);
+  const int64_t capacity = std::max<int64_t>(2 * capacity_, 1);
   for (Stack& stack : stacks_) {
-    auto larger = std::make_shared<Block>(capacity * stack.row.bytes());
+    auto larger =
+        with_context([&] { return format("the scan outputs of {} trips", height_ + 1); },
+                     [&] { return std::make_shared<Block>(checked_mul(capacity, stack.row.bytes())); });
     if (stack.block) kernels::copy_bytes(stack.block->data(), larger->data(), height_ * stack.row.bytes());
     stack.block = std::move(larger);
   }

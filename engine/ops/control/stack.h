@@ -9,8 +9,6 @@ namespace onnxrun {
 
 class Stacks {
  public:
-  explicit Stacks(size_t memory_limit) : memory_limit_(memory_limit) {}
-
   int64_t height() const { return height_; }
 
   // Copies one row onto each stack. Their types may not change from trip to trip.
@@ -27,7 +25,6 @@ class Stacks {
 
   void grow();
 
-  size_t memory_limit_;
   std::vector<Stack> stacks_;
   int64_t height_ = 0;
   int64_t capacity_ = 0;
