@@ -169,3 +169,9 @@ def test_an_initializer_may_be_repeated_only_unchanged(tmp_path):
     assert evaluate(save(model, tmp_path / "model.onnx"), x=1) == [[3]]
     model.graph.initializer[1].float_data[0] = 3
     assert "defined twice" in program.run(save(model, tmp_path / "model.onnx"), "-i", "x=1", expect=3).stderr
+
+
+def test_a_known_domain_need_not_be_imported(tmp_path):
+    model = parse(MAIN.format("b = ai.onnx.ml.Binarizer(x) y = Neg(b)"))
+    del model.opset_import[0]
+    assert evaluate(save(model, tmp_path / "model.onnx"), x=3) == [[-1]]

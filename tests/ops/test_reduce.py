@@ -55,6 +55,7 @@ def test_integers_and_bools(cases):
     big = np.int64([2**62 + 1, 2**62 + 3, -(2**62)])
     cases.add("ReduceSum", [big], [np.int64([2**62 + 4])])
     cases.add("ReduceMax", [big], [big[1:2]])
+    cases.add("ReduceMean", [np.int32([2, 4]), np.int64([0, -1])], [np.int32([3])])
     cases.add("ReduceMean", [np.int32([2**31 - 1, 2**31 - 2])], [np.int32([2**31 - 2])])
     cases.add("ReduceMean", [np.int32([-3, -4])], [np.int32([-3])])
     cases.add("ReduceL2", [np.int64([3 << 40, 4 << 40])], [np.int64([5 << 40])])

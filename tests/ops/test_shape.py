@@ -22,6 +22,7 @@ def test_views(tmp_path):
     cases.add("Flatten", [X], [X.reshape(24, 1)], axis=3)
     cases.add("Flatten", [one], [one.reshape(1, 1)], axis=0)
     cases.add("Squeeze", [X[:1, :1]], [X[0, 0]])
+    cases.add("Squeeze", [X[:1, :1], ints(0, -3)], [X[0, :1]])
     cases.add("Squeeze", [X[:1, :1], ints()], [X[0, 0]])
     cases.add("Squeeze", [X[:1, :1]], [X[:1, 0]], opset=11, axes=[-2])
     cases.add("Unsqueeze", [X], [X[None, :, :, :, None]], opset=11, axes=[-1, 0])

@@ -11,6 +11,7 @@
 namespace onnxrun {
 namespace {
 
+constexpr int kLatestMlOpset = 5;
 constexpr int kMostAttributes = 1000;
 constexpr size_t kMostInlinedBytes = size_t{1} << 30;
 constexpr size_t kBytesPerSubgraph = 4096;  // what even an empty one costs to build and plan
@@ -57,10 +58,12 @@ std::string op_name(const onnx::NodeProto& proto) {
 
 int opset_of(const onnx::NodeProto& proto, const Site& site) {
   const std::string_view domain = canonical_domain(proto.domain());
-  const auto found = site.opsets.find(domain);
-  require(found != site.opsets.end(), "the model imports no opset for the domain \"{}\"",
-          domain.empty() ? "ai.onnx" : domain);
-  return found->second;
+  if (const auto found = site.opsets.find(domain); found != site.opsets.end()) return found->second;
+  // Tools that add nodes of these domains forget to import them, as ONNX Runtime then takes the latest.
+  if (domain.empty()) return kLatestOpset;
+  if (domain == "ai.onnx.ml") return kLatestMlOpset;
+  require(domain == "com.microsoft", "the model imports no opset for the domain \"{}\"", domain);
+  return 1;
 }
 
 TensorType declared_type(const Port& port) {

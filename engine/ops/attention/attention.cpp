@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/limits.h"
 #include "ops/expansion.h"
 #include "ops/parameters.h"
 
@@ -123,7 +124,7 @@ ValueId Builder::given_mask() {
 int64_t Builder::window_size(std::string_view name) {
   const auto size = op_.attribute<int64_t>(name, -1);
   require(size >= -1, "{} is {}, but must be at least -1", name, size);
-  return size < q_.length + k_.length ? size : -1;
+  return size < limits::kElements ? size : -1;
 }
 
 // The sum of all that is added to the scores, or kNoValue.

@@ -11,7 +11,7 @@ namespace onnxrun::ml {
 // shapes.
 template <class T>
 std::shared_ptr<const T> parsed_once(OpContext& op, T (*read)(OpContext&)) {
-  return std::make_shared<const T>(read(op));
+  return op.parameters<std::shared_ptr<const T>>([&] { return std::make_shared<const T>(read(op)); });
 }
 
 }  // namespace onnxrun::ml

@@ -28,8 +28,13 @@ Axes parse_axes(OpContext& op) {
   const bool keep_dimensions = op.flag("keepdims", true);
   const bool none_if_empty = op.flag("noop_with_empty_axes");
   const Ints axes = op.ints_moved_to_input("axes", op.node().op == "ReduceSum" ? 13 : 18, 1).value_or(Ints());
-  return {axes.empty() && !none_if_empty ? iota(op.rank(0)) : normalize_axes(axes, op.rank(0)),
-          keep_dimensions};
+  if (axes.empty() && !none_if_empty) return {iota(op.rank(0)), keep_dimensions};
+  Ints folded;
+  for (const int64_t given : axes) {
+    const int64_t axis = normalize_axis(given, op.rank(0));
+    if (std::ranges::find(folded, axis) == folded.end()) folded.push_back(axis);
+  }
+  return {folded, keep_dimensions};
 }
 
 const Axes& read_axes(OpContext& op) {

@@ -99,8 +99,9 @@ void squeeze(OpContext& op) {
     return op.view(shape);
   }
   constexpr int64_t kRemoved = -1;
-  for (const int64_t axis : normalize_axes(*axes, op.rank(0))) {
-    require(shape[axis] == 1, "cannot squeeze axis {} of {}, as its size is not 1", axis, op.shape(0));
+  for (const int64_t given : *axes) {
+    const int64_t axis = normalize_axis(given, op.rank(0));
+    require(op.shape(0)[axis] == 1, "cannot squeeze axis {} of {}, as its size is not 1", axis, op.shape(0));
     shape[axis] = kRemoved;
   }
   std::erase(shape, kRemoved);
