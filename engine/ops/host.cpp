@@ -5,6 +5,15 @@
 #include "ops/weight_store.h"
 
 namespace onnxrun {
+namespace {
+
+// What reading the constant brings into memory from the model's file.
+size_t mapped_bytes(const Value& value) {
+  if (!value.constant || value.slot != kFixed) return 0;
+  return dynamic_cast<const Block*>(value.constant->storage().get()) == nullptr ? value.constant->bytes() : 0;
+}
+
+}  // namespace
 
 Host::Host(const Options& options, Compiler compiler)
     : options_(options), compiler_(std::move(compiler)), weights_(std::make_unique<WeightStore>()) {}
@@ -15,6 +24,9 @@ Tensor Host::elements(const Value& constant) {
   if (constant.constant) return *constant.constant;
   const Graph& recipe = *constant.recipe;
   const Node& node = recipe.nodes[0];
+  size_t read = 0;
+  for (const Value& value : recipe.values) read += mapped_bytes(value);
+  const Charge reading(read);
   Tensor result = with_context([&] { return describe(node); },
                                [&] { return evaluate_constant_node(recipe, node, *this)[0]; });
   evict_inputs(recipe, node);
@@ -25,6 +37,7 @@ std::shared_ptr<const void> Host::pack(
     const Value& constant, const std::string& form,
     const std::function<std::shared_ptr<const void>(const Tensor&)>& make) {
   return weights_->find_or_make(constant, form, [&] {
+    const Charge reading(mapped_bytes(constant));
     const Tensor source = elements(constant);
     std::shared_ptr<const void> made = make(source);
     source.evict();
@@ -40,12 +53,9 @@ Tensor Host::resident(const Value& constant, bool may_be_unaligned) {
     return *static_cast<const Tensor*>(copy.get());
   }
   constexpr size_t kPage = 4096;
-  const Tensor& tensor = *constant.constant;
-  const bool is_mapped = dynamic_cast<const Block*>(tensor.storage().get()) == nullptr;
-  if (is_mapped && constant.slot == kFixed && tensor.bytes() >= kPage)
-    weights_->find_or_make(constant, "mapped",
-                           [&] { return std::make_shared<const Charge>(tensor.bytes()); });
-  return tensor;
+  if (const size_t bytes = mapped_bytes(constant); bytes >= kPage)
+    weights_->find_or_make(constant, "mapped", [&] { return std::make_shared<const Charge>(bytes); });
+  return *constant.constant;
 }
 
 Trip Host::compile(Subgraph subgraph) const {

@@ -9,19 +9,24 @@
 namespace onnxrun {
 namespace {
 
+size_t input_bytes(const Graph& graph) {
+  size_t bytes = 0;
+  for (const ValueId id : graph.inputs) bytes += graph.type(id).bytes();
+  return bytes;
+}
+
 // For a refusal, where the plan could not be made to learn its need: the weights, one more while it is being
 // packed, and the values with ample scratch.
 size_t rough_need(const Graph& graph) {
   constexpr size_t kAmpleScratch = size_t{16} << 20;
   size_t bytes = unshared_peak(graph) + kAmpleScratch + kBytesPerNode * graph.nodes.size();
   size_t largest = 0;
-  for (const ValueId id : graph.inputs) bytes += graph.type(id).bytes();
   for (const Value& value : graph.values) {
     if (!value.is_constant()) continue;
     bytes += value.type->bytes();
     largest = std::max(largest, value.type->bytes());
   }
-  return bytes + largest;
+  return bytes + largest + input_bytes(graph);
 }
 
 }  // namespace
@@ -40,7 +45,6 @@ bool Budget::is_large(const Value& value) const { return is_worth_bands(value, b
 
 Budget::Fitted Budget::fit(const Graph& graph, Host& host) const {
   constexpr size_t kFinestBand = 1024;
-  constexpr size_t kHarmlessNodes = 7000;
   const size_t held_before = held();
   size_t least = SIZE_MAX;
   for (size_t band_bytes = band_bytes_;; band_bytes /= 3) {
@@ -58,7 +62,10 @@ Budget::Fitted Budget::fit(const Graph& graph, Host& host) const {
       least = std::min(least, held_before + rough);
     } else {
       try {
-        Plan plan(std::move(divided), host);
+        Plan plan = [&] {
+          const Charge inputs(input_bytes(graph));
+          return Plan(std::move(divided), host);
+        }();
         if (allows(plan)) return {std::move(plan), divides};
         least = std::min(least, need(plan));
       } catch (const Error& error) {
@@ -67,8 +74,8 @@ Budget::Fitted Budget::fit(const Graph& graph, Host& host) const {
         account_.refuse(least != SIZE_MAX ? least : held_before + rough);
       }
     }
-    // With finer bands, the nodes themselves would fill the memory.
-    const bool is_crowded = added_nodes > kHarmlessNodes && !account_.allows(4 * kBytesPerNode * added_nodes);
+    // Bands that are three times finer have three times the nodes, which take memory before they are counted.
+    const bool is_crowded = !account_.allows(held() + input_bytes(graph) + 3 * added_nodes * kBytesPerNode);
     if (!may_divide || is_crowded || band_bytes / 3 < kFinestBand) account_.refuse(least);
   }
 }

@@ -14,7 +14,7 @@ namespace onnxrun {
 class Trace;
 
 // What a node costs to keep, with its value and its kernel. These are many small objects, not Blocks.
-inline constexpr size_t kBytesPerNode = 1500;
+inline constexpr size_t kBytesPerNode = 2000;
 
 // What a call brings besides its inputs.
 struct Call {

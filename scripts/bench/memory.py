@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -92,7 +93,42 @@ def many_sizes(args: argparse.Namespace) -> None:
     harness.print_row(f"{len(sizes)} sizes up to that", all_sizes, all_sizes / largest)
 
 
-PARTS = {"peer": beside_onnxruntime, "pictures": large_pictures, "clips": long_clips, "sizes": many_sizes}
+def under_limits(args: argparse.Namespace) -> None:
+    """Refusals count too: in a container, a peak above the limit is a kill with no message."""
+    harness.print_header("Work", "Least limit that runs, MiB", "Highest peak over its limit")
+    for name in ("ssdcnet", "dstt", "resnet50", "resnet50-fp16"):
+        model, inputs = harness.network_files(args.folder, name)
+        ran, ratios = [], []
+        for limit in (48, 64, 80, 100, 120, 140, 160, 180, 200, 220, 240):
+            flags = ["--input", inputs, "--threads", args.threads, "--memory-limit", f"{limit}M"]
+            command = list(map(str, [harness.PROGRAM, model, *flags]))
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+                _, status, usage = os.wait4(process.pid, 0)
+            assert os.waitstatus_to_exitcode(status) in (0, 5), command
+            ratios.append(usage.ru_maxrss / 1024 / limit)
+            ran += [limit] if status == 0 else []
+            if len(ran) == 2:
+                break
+        harness.print_row(name, min(ran, default="none"), max(ratios))
+
+
+def random_lengths(args: argparse.Namespace) -> None:
+    model, _ = harness.network_files(args.folder, "minilm")
+    given = ("bench", model, "--random", "--dim=batch_size=1", "--threads", args.threads)
+    largest = harness.onnxrun(*given, "--dim=sequence_length=48", "--runs", 1)["peak_rss_mib"]
+    varied = harness.onnxrun(*given, "--vary=sequence_length=1:48", "--runs", 10_000)["peak_rss_mib"]
+    harness.print_header("MiniLM in one process", "MiB", "Against the longest alone")
+    harness.print_row("10,000 calls of 1 to 48 tokens", float(varied), varied / largest)
+
+
+PARTS = {
+    "peer": beside_onnxruntime,
+    "pictures": large_pictures,
+    "clips": long_clips,
+    "sizes": many_sizes,
+    "lengths": random_lengths,
+    "limits": under_limits,
+}
 
 
 def main() -> None:

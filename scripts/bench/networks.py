@@ -59,6 +59,14 @@ def write_classifier(architecture: str, path: Path) -> Inputs:
     return inputs
 
 
+def write_half_resnet(path: Path) -> Inputs:
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    inputs = write_classifier("resnet50", path)
+    onnx.save(convert_float_to_float16(onnx.load(path), keep_io_types=True), path)
+    return inputs
+
+
 def write_minilm(path: Path) -> Inputs:
     shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
     words = torch.from_numpy(np.random.RandomState(7).randint(1000, 30000, (1, 128), np.int64))
@@ -71,6 +79,7 @@ NETWORKS: dict[str, Callable[[Path], Inputs]] = {
     "dstt": write_dstt,
     "col2im": write_col2im,
     "resnet50": partial(write_classifier, "resnet50"),
+    "resnet50-fp16": write_half_resnet,
     "mobilenetv2": partial(write_classifier, "mobilenet_v2"),
     "vit": partial(write_classifier, "vit_b_16"),
     "minilm": write_minilm,
