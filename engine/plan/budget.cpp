@@ -74,8 +74,9 @@ Budget::Fitted Budget::fit(const Graph& graph, Host& host) const {
         account_.refuse(least != SIZE_MAX ? least : held_before + rough);
       }
     }
-    // Bands that are three times finer have three times the nodes, which take memory before they are counted.
-    const bool is_crowded = !account_.allows(held() + input_bytes(graph) + 3 * added_nodes * kBytesPerNode);
+    // Bands that are three times finer have three times the nodes, which take memory before they
+    // are counted, and more while they are made.
+    const bool is_crowded = !account_.allows(held() + input_bytes(graph) + 5 * added_nodes * kBytesPerNode);
     if (!may_divide || is_crowded || band_bytes / 3 < kFinestBand) account_.refuse(least);
   }
 }

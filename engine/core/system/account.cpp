@@ -9,7 +9,7 @@
 namespace onnxrun {
 namespace {
 
-// Code, libraries and stacks. A limit too small to be meant for a whole process leaves half to the model.
+// Code, libraries and stacks. A limit too small to be meant for a whole process leaves the model a third.
 constexpr size_t kProgramBytes = size_t{32} << 20;
 
 const std::shared_ptr<Account> kNoAccount;
@@ -17,9 +17,9 @@ thread_local const std::shared_ptr<Account>* entered = &kNoAccount;
 
 }  // namespace
 
-Account::Account(size_t limit) : limit_(limit), allowance_(limit - std::min(kProgramBytes, limit / 2)) {}
+Account::Account(size_t limit) : limit_(limit), allowance_(limit - std::min(kProgramBytes, limit / 3 * 2)) {}
 
-size_t Account::limit_for(size_t bytes) { return bytes + std::min(kProgramBytes, bytes); }
+size_t Account::limit_for(size_t bytes) { return bytes + std::min(kProgramBytes, 2 * bytes); }
 
 void Account::charge(size_t bytes) {
   size_t used = used_;
