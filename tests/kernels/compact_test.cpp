@@ -19,8 +19,8 @@ class Sample {
   Sample(Coding coding, int64_t depth, int64_t columns, int64_t block, bool has_zero_points)
       : b{.coding = coding, .depth = depth, .columns = columns, .block = block, .zero_point = 8},
         weights(depth * columns) {
-    if (code_bits(coding) == 16) {
-      fill_with_halves();
+    if (code_bits(coding) >= 16) {
+      fill_with_floats();
     } else {
       fill_with_codes(has_zero_points);
     }
@@ -45,11 +45,13 @@ class Sample {
     return {memory, kDataTypeOf<T>};
   }
 
-  void fill_with_halves() {
-    const DataType dtype = b.coding == Coding::Float16 ? DataType::Float16 : DataType::BFloat16;
-    const Tensor halves = convert(Tensor::list(random_floats(b.depth * b.columns, 1)), dtype);
-    weights = values_as<float>(halves);
-    pack(halves.data(), 16);
+  void fill_with_floats() {
+    const DataType dtype = b.coding == Coding::Float16    ? DataType::Float16
+                           : b.coding == Coding::BFloat16 ? DataType::BFloat16
+                                                          : DataType::Float32;
+    const Tensor codes = convert(Tensor::list(random_floats(b.depth * b.columns, 1)), dtype);
+    weights = values_as<float>(codes);
+    pack(codes.data(), code_bits(b.coding));
   }
 
   void fill_with_codes(bool has_zero_points) {
@@ -134,7 +136,7 @@ TEST(CompactProduct, DecodesEachCodingAtOddSizes) {
   const ThreadPool pool(3);
   const ThreadPool::Scope scope(pool);
   for (const Coding coding :
-       {Coding::Int4, Coding::Int8, Coding::Table4, Coding::Float16, Coding::BFloat16}) {
+       {Coding::Int4, Coding::Int8, Coding::Table4, Coding::Float16, Coding::BFloat16, Coding::Float32}) {
     for (const auto& [depth, columns, block] : kSizes) {
       const Sample sample(coding, depth, columns, block / 2, depth % 2 != 0);
       for (const int64_t rows : {1, 2, 11}) check_product(sample, rows, false);

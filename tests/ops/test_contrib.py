@@ -139,6 +139,10 @@ def test_rotary_embedding(cases):
                 add_contrib(cases, "RotaryEmbedding", [x, positions, *angles], interleaved=interleaved)
             partial = {"num_heads": 2, "rotary_embedding_dim": 8, "interleaved": interleaved}
             add_contrib(cases, "RotaryEmbedding", [floats(2, 3, 24), positions, *angles], **partial)
+    inputs = [floats(2, 3, 24), integers(9, 3, 2, 3, dtype=np.int64), floats(9, 6), floats(9, 6)]
+    for layout, scale in ((0, 1.0), (1, 0.5)):
+        sections = {"mrope_section": [3, 2, 1], "mrope_layout": layout}
+        add_contrib(cases, "MRotaryEmbedding", inputs, num_heads=2, scale=scale, **sections)
     cases.check()
 
 

@@ -84,6 +84,21 @@ BAD_CONTRIB = {
         node("GatherBlockQuantized<block_size=16>(b, i, s)", b=BYTES[None], i=[0], s=(1, 1)),
         "scales of [1, 2]",
     ),
+    "sections of another sum": (
+        node(
+            "MRotaryEmbedding<mrope_section=[1, 1, 1]>(a, i, c, c)",
+            a=TOKENS,
+            i=np.zeros((3, 2, 3), int),
+            c=(5, 2),
+        ),
+        "mrope_section",
+    ),
+    "router for other experts": (node("MoE(a, r, w, , w)", a=(2, 4), r=(2, 3), w=(2, 4, 4)), "3 experts"),
+    "router for other tokens": (node("MoE(a, r, w, , w)", a=(5, 4), r=(3, 2), w=(2, 4, 4)), "5 tokens"),
+    "experts without scales": (
+        node("QMoE(a, r, w, , , w)", a=(1, 8), r=(1, 1), w=BYTES.reshape(1, 4, 4)),
+        "missing",
+    ),
     "window longer than its axis": (node("UnfoldTensor<size=5>(a)", a=TOKENS), "windows of 5"),
     "inverse of an oblong": (node("Inverse(w)", w=WEIGHTS), "square"),
     "broken token pattern": (

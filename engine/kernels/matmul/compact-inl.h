@@ -41,8 +41,7 @@ HWY_INLINE void fetch_ahead(const uint32_t* words) {
 
 HWY_INLINE void fetch_ahead(const BlockValues& values, int64_t index) {
   constexpr int64_t kDistance = 24 * kCompactPanel;
-  const int64_t width = values.dtype == DataType::Float32 ? 4 : values.dtype == DataType::UInt8 ? 1 : 2;
-  if (values.data != nullptr) __builtin_prefetch(values.data + (index + kDistance) * width, 0, 2);
+  if (values.data != nullptr) __builtin_prefetch(values.data + (index + kDistance) * values.width(), 0, 2);
 }
 
 // Those of the sums that lie before `end` go to that row of C, from `column` on.

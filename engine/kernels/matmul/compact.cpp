@@ -32,24 +32,27 @@ int64_t strip_floats(const CompactMatrix& b) { return depth_step(b.depth) * stri
 // Calls `compute(rows, columns, worker)` on blocks that cover C. Threads share out the weights.
 void for_each_part(const CompactProduct& product, int64_t most_rows, Callback<Range, Range, int> compute) {
   constexpr int64_t kRowUnit = 24;
-  constexpr int64_t kRowsThatReadingCosts = 4;
+  constexpr int64_t kLongRead = 5 * kLeastTaskWork;
   const CompactMatrix& b = product.b;
   const int64_t row_step = even_step(product.rows, most_rows, kRowUnit);
   const int64_t unit = column_unit();
   const int64_t across = ceil_div(b.columns, unit);
-  const int64_t work =
-      std::max(std::min(product.rows, row_step), kRowsThatReadingCosts) * unit * (b.depth + 1);
-  parallel_tapering(ceil_div(product.rows, row_step) * across, ceil_div(kLeastTaskWork, work),
-                    [&](Range units, int worker) {
-                      while (units.size() > 0) {
-                        const int64_t row = units.begin / across * row_step;
-                        const int64_t first = units.begin % across;
-                        const int64_t run = std::min(units.size(), across - first);
-                        compute({row, std::min(row + row_step, product.rows)},
-                                {first * unit, std::min((first + run) * unit, b.columns)}, worker);
-                        units.begin += run;
-                      }
-                    });
+  const int64_t work = std::min(product.rows, row_step) * unit * (b.depth + 1);
+  int64_t least = ceil_div(kLeastTaskWork, work);
+  // A few rows are bound by memory, whose streams are slow to start, so a small matrix is cut just once for
+  // each thread.
+  if (product.rows < kLeastRowsForPanels)
+    least = std::clamp(ceil_div(across, thread_count()), ceil_div(least, 4), ceil_div(kLongRead, work));
+  parallel_tapering(ceil_div(product.rows, row_step) * across, least, [&](Range units, int worker) {
+    while (units.size() > 0) {
+      const int64_t row = units.begin / across * row_step;
+      const int64_t first = units.begin % across;
+      const int64_t run = std::min(units.size(), across - first);
+      compute({row, std::min(row + row_step, product.rows)},
+              {first * unit, std::min((first + run) * unit, b.columns)}, worker);
+      units.begin += run;
+    }
+  });
 }
 
 void activate(const GemmOutput& c, Range rows, Range columns) {
@@ -107,6 +110,15 @@ void multiply_in_integers(const CompactProduct& product, const float* a, const G
 }
 
 }  // namespace
+
+CompactMatrix slice(CompactMatrix b, Range columns) {
+  b.words += columns.begin * b.column_words();
+  for (BlockValues* values : {&b.scales, &b.zero_points}) {
+    if (values->data != nullptr) values->data += columns.begin * b.blocks() * values->width();
+  }
+  b.columns = columns.size();
+  return b;
+}
 
 CompactProduct::CompactProduct(int64_t row_count, const CompactMatrix& matrix, bool may_quantize)
     : rows(row_count),

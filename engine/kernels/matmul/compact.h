@@ -17,10 +17,12 @@ enum class Coding {
   Table4,  // table[code] * scale
   Float16,
   BFloat16,
+  Float32,
 };
 
 constexpr int64_t code_bits(Coding coding) {
-  return coding == Coding::Int4 || coding == Coding::Table4 ? 4 : coding == Coding::Int8 ? 8 : 16;
+  constexpr std::array kBits{4, 8, 4, 16, 16, 32};
+  return kBits[static_cast<size_t>(coding)];
 }
 
 // Every part of a compact matrix is a series of panels, each of which holds this many columns, row after row.
@@ -33,6 +35,8 @@ inline constexpr int64_t kGroupTerms = 32;
 struct BlockValues {
   const std::byte* data = nullptr;
   DataType dtype = DataType::Undefined;  // uint8, float16, bfloat16 or float32
+
+  int64_t width() const { return dtype == DataType::Float32 ? 4 : dtype == DataType::UInt8 ? 1 : 2; }
 };
 
 // It does not own its memory.
@@ -51,6 +55,9 @@ struct CompactMatrix {
   int64_t blocks() const { return ceil_div(depth, block); }
   int64_t column_words() const { return round_up(depth, kGroupTerms) * code_bits(coding) / 32; }
 };
+
+// `columns` start at a panel.
+CompactMatrix slice(CompactMatrix b, Range columns);
 
 // A matrix of unsigned bit fields as a file holds it, at any address.
 struct FieldView {
@@ -72,6 +79,10 @@ void pack_codes(const FieldView& codes, const CompactMatrix& b, uint32_t* words)
 
 // Fills its scales or its zero points. Fields of less than a byte take a whole one.
 void pack_block_values(const FieldView& values, const CompactMatrix& b, std::byte* memory);
+
+// Gives back the codes of one column, side by side. They fill whole bytes, which are 8-bit codes if
+// `is_signed`.
+void unpack_column(const CompactMatrix& b, int64_t column, bool is_signed, std::byte* codes);
 
 // C = A B, where A has `rows` contiguous rows.
 struct CompactProduct {

@@ -37,9 +37,9 @@ struct Decoder {
   static HWY_INLINE FloatVector weight(const CompactMatrix& b, Codes words, int term, FloatVector zero) {
     const FloatTag d;
     const Codes codes =
-        hn::And(hn::ShiftRightSame(words, term * kBits), hn::Set(WordTag(), (1U << kBits) - 1));
-    if constexpr (kCoding == Coding::BFloat16) {
-      return hn::BitCast(d, hn::ShiftLeft<16>(codes));
+        hn::And(hn::ShiftRightSame(words, term * kBits), hn::Set(WordTag(), ~0U >> (32 - kBits)));
+    if constexpr (kCoding == Coding::BFloat16 || kCoding == Coding::Float32) {
+      return hn::BitCast(d, hn::ShiftLeft<32 - kBits>(codes));
     } else if constexpr (kCoding == Coding::Float16) {
       const auto halves = hn::TruncateTo(hn::Rebind<uint16_t, FloatTag>(), codes);
       return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, FloatTag>(), halves));
@@ -98,7 +98,7 @@ struct Decoder {
         const Codes codes = hn::LoadU(WordTag(), words);
         const auto store = [&](int term) HWY_ATTR {
           const FloatVector value = weight(b, codes, term, zero);
-          hn::StoreU(kBits == 16 ? value : hn::Mul(value, scale), FloatTag(), target);
+          hn::StoreU(kBits >= 16 ? value : hn::Mul(value, scale), FloatTag(), target);
           target += stride;
         };
         if (end - k >= kTerms) {
@@ -125,6 +125,8 @@ void with_decoder(Coding coding, const Visit& visit) {
       return visit(Decoder<Coding::Float16>());
     case Coding::BFloat16:
       return visit(Decoder<Coding::BFloat16>());
+    case Coding::Float32:
+      return visit(Decoder<Coding::Float32>());
   }
 }
 

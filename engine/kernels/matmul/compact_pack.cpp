@@ -51,9 +51,20 @@ void pack_codes(const FieldView& codes, const CompactMatrix& b, uint32_t* words)
     if (row < whole_words) return read<uint32_t>(codes.data + column * column_bytes + row * sizeof(uint32_t));
     uint32_t word = 0;
     for (int64_t term = 0; term < std::min(terms, b.depth - row * terms); ++term)
-      word |= (field(codes, row * terms + term, column) & ((1U << bits) - 1)) << (term * bits);
+      word |= (field(codes, row * terms + term, column) & (~0U >> (32 - bits))) << (term * bits);
     return word;
   });
+}
+
+void unpack_column(const CompactMatrix& b, int64_t column, bool is_signed, std::byte* codes) {
+  constexpr uint32_t kSignBits = 0x80808080;
+  const int64_t lane = column % kCompactPanel;
+  const uint32_t* next = b.words + (column - lane) * b.column_words() + lane;
+  const size_t bytes = b.depth * code_bits(b.coding) / 8;
+  for (size_t at = 0; at < bytes; at += sizeof(uint32_t), next += kCompactPanel) {
+    const uint32_t word = is_signed ? *next ^ kSignBits : *next;
+    std::memcpy(codes + at, &word, std::min(sizeof word, bytes - at));
+  }
 }
 
 void pack_block_values(const FieldView& values, const CompactMatrix& b, std::byte* memory) {

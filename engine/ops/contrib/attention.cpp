@@ -69,24 +69,24 @@ ValueIds attend(OpContext& op, Expansion& e, const Operands& operands, size_t co
                         attributes);
 }
 
-// Of Q, K and V, which lie side by side in the `width` columns of the weights.
-Ints projection_widths(OpContext& op, int64_t width) {
+// Cuts `value` along its last axis as the weights' columns are cut into those of Q, K and V.
+ValueIds split_in_three(OpContext& op, Expansion& e, ValueId value) {
+  require_rank(op, 1, "the weights", 2);
+  const int64_t width = op.shape(1)[1];
   const Ints widths = op.attribute("qkv_hidden_sizes", Ints(3, width / 3));
   require(widths.size() == 3 && checked_add(checked_add(widths[0], widths[1]), widths[2]) == width,
           "weights of {} columns do not split into Q, K and V of {}", width, widths);
-  return widths;
+  if (value == kNoValue) return ValueIds(3, kNoValue);
+  return e.with_outputs(3, "Split", {value, e.ints(widths)}, {{"axis", int64_t{-1}}});
 }
 
 // Keys and values are cached in one tensor, along its first axis.
-void attend_to_projections(OpContext& op, Expansion& e, ValueId projections, size_t mask, size_t past,
+void attend_to_projections(OpContext& op, Expansion& e, const ValueIds& parts, size_t mask, size_t past,
                            ValueId bias) {
   require(!op.flag("do_rotary"), "do_rotary is for ONNX Runtime on a GPU; export the model for a CPU");
   require(!op.flag("past_present_share_buffer"), "a cache that shares its buffer is not supported");
   op.ignore("rotary_embedding_dim");
   require_rank(op, 0, "the input", 3);
-  require_rank(op, 1, "the weights", 2);
-  const ValueIds parts = e.with_outputs(
-      3, "Split", {projections, e.ints(projection_widths(op, op.shape(1)[1]))}, {{"axis", int64_t{2}}});
   Operands operands{.q = parts[0], .k = parts[1], .v = parts[2], .bias = bias, .mask = mask};
   if (op.has_input(past)) {
     require_rank(op, past, "the past", 5);
@@ -102,7 +102,11 @@ void attend_to_projections(OpContext& op, Expansion& e, ValueId projections, siz
 void attention(OpContext& op) {
   enum Input : size_t { kX, kWeights, kBias, kMask, kPast, kScoreBias };
   Expansion e(op);
-  const ValueId projections = plus(e, e("MatMul", {e.input(kX), e.input(kWeights)}), e.input(kBias));
+  // As three products, each of which gives contiguous heads.
+  ValueIds projections = split_in_three(op, e, e.input(kWeights));
+  const ValueIds biases = split_in_three(op, e, e.input(kBias));
+  for (size_t i = 0; i < projections.size(); ++i)
+    projections[i] = plus(e, e("MatMul", {e.input(kX), projections[i]}), biases[i]);
   attend_to_projections(op, e, projections, kMask, kPast, e.input(kScoreBias));
 }
 
@@ -113,7 +117,8 @@ void quantized_attention(OpContext& op) {
       e("MatMulInteger", {e.input(kX), e.input(kWeights), e.input(kXZero), e.input(kWeightZero)});
   const ValueId wide = e.cast(sums, DataType::Float32);
   const ValueId scaled = e("Mul", {wide, e("Mul", {e.input(kXScale), e.input(kWeightScale)})});
-  attend_to_projections(op, e, plus(e, scaled, e.input(kBias)), kMask, kPast, kNoValue);
+  attend_to_projections(op, e, split_in_three(op, e, plus(e, scaled, e.input(kBias))), kMask, kPast,
+                        kNoValue);
 }
 
 void multi_head_attention(OpContext& op) {
@@ -142,42 +147,12 @@ void multi_head_attention(OpContext& op) {
   e.finish(attend(op, e, operands, count));
 }
 
-// A single position is that of the first token.
-void rotary_embedding(OpContext& op) {
-  enum Input : size_t { kX, kPositions, kCos, kSin };
-  op.ignore("is_packed_batching");
-  require(op.attribute("scale", 1.0F) == 1, "a scale other than 1 is not supported");
-  require_rank(op, kCos, "cos_cache", 2);
-  const int64_t rank = op.rank(kX);
-  require(rank == 3 || rank == 4, "the input must have 3 or 4 dimensions, but has {}", rank);
-  const auto rotated = op.attribute<int64_t>("rotary_embedding_dim", 0);
-  auto heads = op.attribute<int64_t>("num_heads", 0);
-  const int64_t pairs = op.shape(kCos)[1];
-  if (rank == 3 && heads == 0 && pairs > 0) heads = op.shape(kX)[2] / (2 * pairs);
-
-  Expansion e(op);
-  ValueId positions = e.input(kPositions);
-  if (op.rank(kPositions) < 2) {
-    const ValueId steps = counting(e, size_along(e, e.input(kX), rank - 2));
-    positions = e("Add", {reshaped(e, positions, {1, 1}), steps});
-  }
-  const auto cache = [&](size_t index) {
-    return rotated > 0 && rotated / 2 < pairs ? sliced(e, e.input(index), 1, {0, rotated / 2})
-                                              : e.input(index);
-  };
-  e.finish({e("RotaryEmbedding", {e.input(kX), cache(kCos), cache(kSin), positions},
-              {{"interleaved", int64_t{op.flag("interleaved")}},
-               {"num_heads", heads},
-               {"rotary_embedding_dim", rotated}})});
-}
-
 constexpr std::string_view kNoSharedBuffer = "no cache in a shared buffer";
 
 const OperatorRows kRows{
     {"com.microsoft.Attention", 1, 7, attention, WidensHalves, kNoSharedBuffer},
     {"com.microsoft.QAttention", 1, 9, quantized_attention, WidensHalves, kNoSharedBuffer},
     {"com.microsoft.MultiHeadAttention", 1, 10, multi_head_attention, WidensHalves, kNoSharedBuffer},
-    {"com.microsoft.RotaryEmbedding", 1, 4, rotary_embedding, WidensHalves},
 };
 
 }  // namespace

@@ -1,37 +1,8 @@
 // Weights that are quantised in blocks, each block with a scale of its own.
-#include <bit>
-
-#include "ops/contrib/shorthand.h"
+#include "ops/contrib/codes.h"
 
 namespace onnxrun {
 namespace {
-
-int64_t block_size(OpContext& op, int64_t fallback = 0) {
-  constexpr int64_t kSmallest = 16;
-  const auto size = op.attribute("block_size", fallback);
-  require(size >= kSmallest && size <= INT32_MAX && std::has_single_bit(static_cast<uint64_t>(size)),
-          "block_size is {}, but must be a power of 2 from {} up", size, kSmallest);
-  return size;
-}
-
-int64_t code_bits(OpContext& op) {
-  const auto bits = op.attribute<int64_t>("bits", 4);
-  require(bits == 2 || bits == 4 || bits == 8, "bits is {}, but must be 2, 4 or 8", bits);
-  return bits;
-}
-
-// The codes in each byte, side by side along the last of `rank` axes, from the low bits up or the high bits
-// down.
-ValueId unpacked(Expansion& e, ValueId bytes, int64_t rank, int64_t bits, bool high_first = false) {
-  if (bits == 8) return bytes;
-  std::vector<uint8_t> shifts;
-  for (int64_t shift = 0; shift < 8; shift += bits) shifts.push_back(high_first ? 8 - bits - shift : shift);
-  const ValueId shifted = e("BitShift", {unsqueezed(e, bytes, {-1}), e.constant(Tensor::list(shifts))},
-                            {{"direction", std::string("RIGHT")}});
-  Ints pattern(rank, 0);
-  pattern.back() = -1;
-  return reshaped(e, e("BitwiseAnd", {shifted, e.scalar((1 << bits) - 1, DataType::UInt8)}), pattern);
-}
 
 // A product of input 0 with a [columns, depth] matrix, which the node's attributes N and K give.
 struct Product {
@@ -42,7 +13,7 @@ struct Product {
         columns(op.attribute<int64_t>("N")),
         block(block_size(op)) {
     require(depth > 0 && columns > 0, "K and N are {} and {}, but must be positive", depth, columns);
-    if (!is_half(op.dtype(0)) && op.dtype(0) != DataType::Float32) refuse_type(op.dtype(0));
+    if (op.dtype(0) != DataType::Float32) refuse_type(op.dtype(0));
     require(op.dtype(1) == DataType::UInt8, "the weights must be uint8, but are {}", op.dtype(1));
     require(op.dtype(2) == op.dtype(0), "the input is {}, but the scales are {}", op.dtype(0), op.dtype(2));
   }
@@ -63,8 +34,8 @@ struct Product {
     return e("Div", {counting(e, e.constant(Tensor::scalar(count))), e.ints({block})});
   }
 
-  ValueId wide(ValueId value) { return value == kNoValue ? value : e.cast(value, DataType::Float32); }
-  void finish(ValueId result) { e.finish({e.cast(result, op.dtype(0))}); }
+  ValueId wide(ValueId value) { return e.cast(value, DataType::Float32); }
+  void finish(ValueId result) { e.finish({result}); }
 
   OpContext& op;
   Expansion e;
@@ -88,10 +59,9 @@ Ints block_of_each_row(const OpContext& op, size_t index, const Product& product
 
 void matmul_nbits(OpContext& op) {
   enum Input : size_t { kA, kCodes, kScales, kZeroPoints, kGroups, kBias };
-  constexpr int64_t kInt8Level = 4;
   require(op.attribute<int64_t>("weight_prepacked", 0) == 0,
           "the weights are packed for a GPU; export the model for a CPU");
-  const bool may_quantize = op.attribute<int64_t>("accuracy_level", 0) == kInt8Level;
+  const bool quantizes = may_quantize(op);
   const int64_t bits = code_bits(op);
   const int64_t middle = int64_t{1} << (bits - 1);
   Product product(op);
@@ -107,20 +77,19 @@ void matmul_nbits(OpContext& op) {
     zero_points =
         product.matrix(kZeroPoints, "zero points", packs_zero_points ? ceil_div(blocks * bits, 8) : blocks);
   }
-  const ValueId a = product.wide(e.input(kA));
-  const ValueId bias = product.wide(e.input(kBias));
+  const ValueId a = e.input(kA);
+  const ValueId bias = e.input(kBias);
 
-  const bool is_constant = op.is_constant(kCodes) && op.is_constant(kScales) &&
-                           (zero_points == kNoValue || op.is_constant(kZeroPoints));
+  const bool is_constant =
+      op.is_fixed(kCodes) && op.is_fixed(kScales) && (zero_points == kNoValue || op.is_fixed(kZeroPoints));
   const Ints groups = block_of_each_row(op, kGroups, product);
   if (is_constant && groups.empty()) {
     return product.finish(e("CompactLinear", {a, codes, bias, kNoValue, scales, zero_points},
                             {{"depth", product.depth},
                              {"block_size", product.block},
-                             {"transB", int64_t{1}},
                              {"packed_bits", bits},
                              {"zero_point", middle},
-                             {"may_quantize", int64_t{may_quantize}}}));
+                             {"may_quantize", int64_t{quantizes}}}));
   }
   const ValueId indices = groups.empty() ? product.blocks_of(product.depth) : e.ints(groups);
   const auto for_each_row = [&](ValueId values) {
@@ -162,24 +131,22 @@ void matmul_bnb4(OpContext& op) {
   const int64_t count = checked_mul(product.depth, product.columns);
   product.require_count(kCodes, "bytes of weights", ceil_div(count, 2));
   product.require_count(kScales, "scales", ceil_div(count, product.block));
-  const ValueId a = product.wide(e.input(kA));
+  const ValueId a = e.input(kA);
 
-  if (transposed && product.depth % product.block == 0 && op.is_constant(kCodes) && op.is_constant(kScales)) {
+  if (transposed && product.depth % product.block == 0 && op.is_fixed(kCodes) && op.is_fixed(kScales)) {
     const Ints by_column{product.columns, -1};
     return product.finish(e("CompactLinear",
                             {a, reshaped(e, e.input(kCodes), by_column), kNoValue, kNoValue,
                              reshaped(e, e.input(kScales), by_column)},
                             {{"depth", product.depth},
                              {"block_size", product.block},
-                             {"transB", int64_t{1}},
                              {"packed_bits", int64_t{4}},
                              {"table", table}}));
   }
   const ValueId codes = unpacked(e, reshaped(e, e.input(kCodes), {-1}), 1, 4, /*high_first=*/true);
   const ValueId numbers = e(
       "Gather", {e.constant(Tensor::list(table)), e.cast(sliced(e, codes, 0, {0, count}), DataType::Int32)});
-  const ValueId scales =
-      e("Gather", {product.wide(reshaped(e, e.input(kScales), {-1})), product.blocks_of(count)});
+  const ValueId scales = e("Gather", {reshaped(e, e.input(kScales), {-1}), product.blocks_of(count)});
   const ValueId weights = reshaped(e, e("Mul", {numbers, scales}), {product.columns, product.depth});
   product.finish(e("MatMul", {a, transposed ? e.transpose(weights, {1, 0}) : weights}));
 }
@@ -227,9 +194,10 @@ void gather_block_quantized(OpContext& op) {
 }
 
 const OperatorRows kRows{
-    {"com.microsoft.MatMulNBits", 1, 6, matmul_nbits, 0,
+    {"com.microsoft.MatMulNBits", 1, 6, matmul_nbits, WidensHalves,
      "2-bit weights are held in 4 bits, and weights in the order of a g_idx in float32"},
-    {"com.microsoft.MatMulBnb4", 1, 3, matmul_bnb4, 0, "held in float32 unless the blocks divide K"},
+    {"com.microsoft.MatMulBnb4", 1, 3, matmul_bnb4, WidensHalves,
+     "held in float32 unless the blocks divide K"},
     {"com.microsoft.GatherBlockQuantized", 1, 4, gather_block_quantized, 0,
      "an index out of range is an error, and scales do not broadcast"},
 };

@@ -1,153 +1,159 @@
-// CompactLinear is Linear for constant weights that stay in 4, 8 or 16 bits. They are [depth, columns], or
-// [columns, depth] with transB, and so are their scales and zero points, with a block in the place of its
-// rows. With `packed_bits`, each byte of the weights and of integer zero points holds several, along the
-// depth.
+// The operators that read compact weights.
 #include <algorithm>
 
-#include "kernels/matmul/compact.h"
-#include "ops/op.h"
+#include "core/system/threads.h"
+#include "ops/fused/compact_weights.h"
+#include "ops/fused/offers.h"
+#include "ops/indexing/addressing.h"
 
 namespace onnxrun {
 namespace {
 
-using kernels::Coding;
+using compact_input::kBias;
+using compact_input::kCodes;
 using kernels::CompactMatrix;
-using kernels::FieldView;
+using kernels::CompactProduct;
 
-enum Input : size_t { kX, kCodes, kBias, kResidual, kScales, kZeroPoints };
-
-struct PackedPart {
-  std::shared_ptr<const Block> memory;
-  DataType dtype = DataType::Undefined;
-
-  kernels::BlockValues values() const { return {memory ? memory->data() : nullptr, dtype}; }
-};
-
-// How the node's constants hold the matrix.
-struct Stored {
-  bool transposed;
-  int64_t packed_bits;
-  bool high_first;
-
-  int64_t field_bits(DataType dtype) const {
-    return dtype == DataType::UInt8 && packed_bits != 0 ? packed_bits : 8 * size_of(dtype);
-  }
-
-  FieldView view(const Tensor& tensor) const {
-    const DataType dtype = tensor.dtype();
-    const int64_t bits = field_bits(dtype);
-    const int64_t line = tensor.shape()[1] * size_of(dtype) * 8 / bits;
-    return {.data = tensor.data(),
-            .bits = bits,
-            .row_stride = transposed ? 1 : line,
-            .column_stride = transposed ? line : 1,
-            .high_first = high_first && bits == 4,
-            .offset = is_signed_integer(dtype) ? 1U << (bits_of(dtype) - 1) : 0};
-  }
-
-  void check(const OpContext& op, size_t index, std::string_view name, int64_t rows, int64_t columns) const {
-    const TensorType& type = op.type(index);
-    require(type.rank() == 2 && type.shape[transposed ? 0 : 1] == columns &&
-                type.shape[transposed ? 1 : 0] * size_of(type.dtype) * 8 / field_bits(type.dtype) >= rows,
-            "the {} are {}, but must hold {} values for each of {} columns", name, type, rows, columns);
-  }
-};
-
-Coding coding_of(DataType dtype, int64_t packed_bits, bool has_table) {
-  if (has_table) return Coding::Table4;
-  if (is_half(dtype)) return dtype == DataType::Float16 ? Coding::Float16 : Coding::BFloat16;
-  if (!is_integer(dtype) || size_of(dtype) != 1) refuse_type(dtype);
-  return (packed_bits != 0 ? packed_bits : bits_of(dtype)) <= 4 ? Coding::Int4 : Coding::Int8;
+// The shape of input 0, with `columns` in the place of its depth.
+Shape product_shape(const OpContext& op, int64_t depth, int64_t columns) {
+  if (op.dtype(0) != DataType::Float32) refuse_type(op.dtype(0));
+  Shape shape = op.shape(0);
+  require(!shape.empty() && shape.back() == depth, "an input of {} does not fit weights of {} by {}", shape,
+          depth, columns);
+  shape.back() = columns;
+  return shape;
 }
 
-// Scales of weights that were trained in bfloat16 often need no more bits than that.
-bool is_exact_in_bfloat16(const Tensor& tensor) {
-  if (tensor.dtype() != DataType::Float32) return false;
-  for (const std::byte *low = tensor.data(), *end = low + tensor.bytes(); low != end; low += sizeof(float)) {
-    if ((low[0] | low[1]) != std::byte{0}) return false;
-  }
-  return true;
-}
-
-PackedPart pack_values(const Tensor& tensor, const Stored& stored, const CompactMatrix& b) {
-  DataType dtype = is_integer(tensor.dtype()) ? DataType::UInt8 : tensor.dtype();
-  FieldView view = stored.view(tensor);
-  if (is_exact_in_bfloat16(tensor)) {
-    dtype = DataType::BFloat16;
-    view = {view.data + size_of(dtype), 16, 2 * view.row_stride, 2 * view.column_stride};
-  }
-  const auto memory =
-      std::make_shared<const Block>(kernels::panel_items(b.blocks(), b.columns) * size_of(dtype));
-  kernels::pack_block_values(view, b, memory->data());
-  return {memory, dtype};
-}
-
-PackedPart pack_codes(const Tensor& tensor, const Stored& stored, const CompactMatrix& b) {
-  const auto memory =
-      std::make_shared<const Block>(kernels::panel_items(b.column_words(), b.columns) * sizeof(uint32_t));
-  kernels::pack_codes(stored.view(tensor), b, reinterpret_cast<uint32_t*>(memory->data()));
-  return {memory};
-}
-
+// CompactLinear(x, codes, bias, residual, scales, zero points) is as Linear.
 void compact_linear(OpContext& op) {
-  const auto table = op.attribute("table", std::vector<float>());
-  const Stored stored{op.flag("transB"), op.attribute<int64_t>("packed_bits", 0), !table.empty()};
-  const bool may_quantize = op.flag("may_quantize");
-  const kernels::Activation activation;
-  CompactMatrix b{.coding = coding_of(op.dtype(kCodes), stored.packed_bits, !table.empty()),
-                  .depth = op.attribute<int64_t>("depth"),
-                  .columns = op.shape(kCodes).at(stored.transposed ? 0 : 1),
-                  .zero_point = static_cast<int>(op.attribute<int64_t>("zero_point", 0))};
-  b.block = op.attribute("block_size", round_up(b.depth + 1, kernels::kGroupTerms));
-  std::ranges::copy(table, b.table.begin());
-
-  if (op.dtype(kX) != DataType::Float32) refuse_type(op.dtype(kX));
-  Shape shape = op.shape(kX);
-  require(!shape.empty() && shape.back() == b.depth, "an input of {} does not fit weights of {} by {}", shape,
-          b.depth, b.columns);
-  shape.back() = b.columns;
-  stored.check(op, kCodes, "weights", b.depth, b.columns);
-  if (op.has_input(kScales)) stored.check(op, kScales, "scales", b.blocks(), b.columns);
-  if (op.has_input(kZeroPoints)) stored.check(op, kZeroPoints, "zero points", b.blocks(), b.columns);
-  if (op.has_input(kBias)) {
-    require(op.type(kBias) == TensorType{DataType::Float32, {b.columns}},
-            "a bias of {} does not fit {} columns", op.type(kBias), b.columns);
-  }
-  if (op.has_input(kResidual) && op.node().inputs[kResidual] != op.node().inputs[kX]) op.in_place(kResidual);
-  const int64_t rows = element_count(shape, 0, op.rank(kX) - 1);
+  constexpr size_t kResidual = 3;
+  const CompactParameters& parameters = CompactWeights::parameters(op);
+  CompactWeights weights(op);
+  const int64_t columns = weights.matrix().columns;
+  const Shape shape = product_shape(op, parameters.depth, columns);
+  const int64_t rows = element_count(shape, 0, op.rank(0) - 1);
+  if (op.has_input(kResidual) && op.node().inputs[kResidual] != op.node().inputs[0]) op.in_place(kResidual);
   op.output(DataType::Float32, shape);
-  op.flops(2.0 * rows * b.depth * b.columns);
-  op.divisible_along(iota(op.rank(kX) - 1), {kX, kResidual});
+  op.flops(2.0 * rows * parameters.depth * columns);
+  op.divisible_along(iota(op.rank(0) - 1), {0, kResidual});
+  if (!op.has_input(kResidual)) op.any_layout(keeping_last_axis);
+  op.takes_epilogue(open_epilogue(op, parameters, kBias, kResidual));
   if (op.shapes_only()) return;
 
-  const std::string form =
-      format("compact {} by {} in blocks of {}, transposed {}, bits {}, table {}", b.depth, b.columns,
-             b.block, stored.transposed, stored.packed_bits, stored.high_first);
-  const auto packed = [&](size_t index, auto pack) {
-    if (!op.has_input(index)) return PackedPart();
-    return *op.packed<PackedPart>(index, format("{}, input {}", form, index),
-                                  [&](const Tensor& tensor) { return pack(tensor, stored, b); });
-  };
-  const std::array parts{packed(kCodes, pack_codes), packed(kScales, pack_values),
-                         packed(kZeroPoints, pack_values)};
-  b.words = reinterpret_cast<const uint32_t*>(parts[0].memory->data());
-  b.scales = parts[1].values();
-  b.zero_points = parts[2].values();
-
-  const kernels::CompactProduct product(rows, b, may_quantize);
-  constexpr std::array kCodings{"int4", "int8", "table4", "float16", "bfloat16"};
-  const bool quantizes = product.method == kernels::CompactProduct::Method::Integers;
+  weights.pack(op);
+  const CompactProduct product(rows, weights.matrix(), parameters.may_quantize);
   op.scratch(product.scratch_bytes());
-  op.run(format("gemm {} by {}", quantizes ? "int8" : "float32", kCodings[static_cast<size_t>(b.coding)]),
-         [product, activation, owners = parts](const Buffers& io) {
-           product(io.in<float>(kX),
-                   {io.out<float>(), product.b.columns, 1, io.in<float>(kBias), io.in<float>(kResidual),
-                    activation},
-                   io.scratch);
-         });
+  op.run(kernel_name(product), [product, weights, activation = parameters.activation](const Buffers& io) {
+    const int64_t stride = weights.matrix().columns;
+    product(io.in<float>(0),
+            {io.out<float>(), stride, 1, io.in<float>(kBias), io.in<float>(kResidual), activation},
+            io.scratch);
+  });
 }
 
-const OperatorRows kRows{{"CompactLinear", 1, 6, compact_linear, Internal}};
+// CompactRows(indices, codes) is Gather(codes, indices). It reads a table in the form that a product has
+// packed it in, and so the table is held once.
+void compact_rows(OpContext& op) {
+  CompactWeights weights(op);
+  const IndexInput indices(op, 0);
+  Shape shape = op.shape(0);
+  shape.push_back(op.shape(kCodes)[1]);
+  op.output(op.dtype(kCodes), shape);
+  if (op.shapes_only()) return;
+
+  weights.pack(op);
+  const int64_t bytes = shape.back() * size_of(op.dtype(kCodes));
+  op.run("gather", [=, count = op.count(0),
+                    is_signed = op.dtype(kCodes) == DataType::Int8](const Buffers& io) {
+    const CompactMatrix& table = weights.matrix();
+    parallel_ranges(count, bytes, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i)
+        kernels::unpack_column(table, indices.within(io, i, table.columns), is_signed, io.out() + i * bytes);
+    });
+  });
+}
+
+// The experts' matrices stand side by side. Each meets all the rows that have chosen it in one product.
+struct Experts {
+  static constexpr size_t kChoices = 3;
+  static constexpr int64_t kMostRows = 96;
+
+  CompactWeights weights;
+  int64_t columns;  // of each
+  int64_t choices;
+  int64_t choices_per_row;
+  bool may_quantize;
+
+  // An expert's columns need not start a panel.
+  int64_t stride() const { return round_up(columns, kernels::kCompactPanel) + kernels::kCompactPanel; }
+  int64_t most_rows() const { return std::min(choices, kMostRows); }
+  int64_t staged_floats() const {
+    return round_up(most_rows() * (weights.matrix().depth + stride()), kAlignment);
+  }
+
+  size_t scratch_bytes() const {
+    size_t bytes = 0;
+    for (int64_t rows = 1; rows <= most_rows(); ++rows)
+      bytes = std::max(bytes, CompactProduct(rows, weights.matrix(), may_quantize).scratch_bytes());
+    return staged_floats() * sizeof(float) + bytes;
+  }
+
+  void multiply(const Buffers& io, int64_t expert, std::span<const int64_t> places) const {
+    const int64_t depth = weights.matrix().depth;
+    const int64_t rows = std::ssize(places);
+    auto* const inputs = reinterpret_cast<float*>(io.scratch);
+    float* const results = inputs + rows * depth;
+    for (int64_t row = 0; row < rows; ++row)
+      std::copy_n(io.in<float>(0) + places[row] / choices_per_row * depth, depth, inputs + row * depth);
+    const int64_t skipped = expert * columns % kernels::kCompactPanel;
+    const Range own{expert * columns - skipped, (expert + 1) * columns};
+    const auto* bias = io.in<float>(kBias);
+    CompactProduct(rows, slice(weights.matrix(), own), may_quantize)(
+        inputs, {.data = results, .stride = stride(), .bias = bias != nullptr ? bias + own.begin : nullptr},
+        io.scratch + staged_floats() * sizeof(float));
+    for (int64_t row = 0; row < rows; ++row)
+      std::copy_n(results + row * stride() + skipped, columns, io.out<float>() + places[row] * columns);
+  }
+
+  void operator()(const Buffers& io) const {
+    std::array<int64_t, kMostRows> places{};
+    for (int64_t expert = 0; expert * columns < weights.matrix().columns; ++expert) {
+      size_t count = 0;
+      for (int64_t place = 0; place < choices; ++place) {
+        if (io.in<int64_t>(kChoices)[place] == expert) places[count++] = place;
+        if (count == kMostRows || (count > 0 && place == choices - 1))
+          multiply(io, expert, std::span(places).first(std::exchange(count, 0)));
+      }
+    }
+  }
+};
+
+// ExpertLinear(x, codes, bias, choices, scales, zero points). The choices are [tokens, k], as TopK gives
+// them, and x is [tokens, k, depth] or [tokens, 1, depth].
+void expert_linear(OpContext& op) {
+  const auto columns = op.attribute<int64_t>("columns");
+  const CompactParameters& parameters = CompactWeights::parameters(op);
+  CompactWeights weights(op);
+  Shape shape = product_shape(op, parameters.depth, columns);
+  const Shape& choices = op.shape(Experts::kChoices);
+  require(shape[0] == choices[0], "the input has {} tokens, but router_probs has {}", shape[0], choices[0]);
+  const int64_t rows_per_token = std::exchange(shape[1], choices[1]);
+  op.output(DataType::Float32, shape);
+  op.flops(2.0 * element_count(shape) * parameters.depth);
+  if (op.shapes_only()) return;
+
+  weights.pack(op);
+  const Experts experts{weights, columns, element_count(choices), choices[1] / rows_per_token,
+                        parameters.may_quantize};
+  op.scratch(experts.scratch_bytes());
+  op.run(kernel_name(CompactProduct(1, weights.matrix(), parameters.may_quantize)), experts);
+}
+
+const OperatorRows kRows{
+    {"CompactLinear", 1, 6, compact_linear, Internal},
+    {"CompactRows", 1, 2, compact_rows, Internal},
+    {"ExpertLinear", 1, 6, expert_linear, Internal},
+};
 
 }  // namespace
 }  // namespace onnxrun
