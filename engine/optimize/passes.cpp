@@ -38,6 +38,7 @@ constexpr Pass kPasses[] = {
     // A normalisation over the channels is now over the last axis.
     {"layer_norm", recognise_layer_norm},
     {"epilogues", fuse_epilogues},
+    {"compact_weights", keep_weights_compact},
     {"parallel_linears", merge_parallel_linears},
     {"elementwise_chains", fuse_elementwise_chains},
 };

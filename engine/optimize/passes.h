@@ -22,6 +22,7 @@ void recognise_layer_norm(const Draft& draft);
 void recognise_attention(const Draft& draft);
 void share_grouped_heads(const Draft& draft);
 void recognise_linear(const Draft& draft);
+void keep_weights_compact(const Draft& draft);
 
 void choose_layouts(const Draft& draft);
 
