@@ -145,6 +145,7 @@ class Placer {
       if (steps_[step].scratch_bytes != 0) buffers.push_back({steps_[step].scratch_bytes, step, step});
     }
 
+    placement.scratch_offsets.reserve(steps_.size());
     const ArenaLayout layout = planner.plan(std::move(buffers));
     placement.arena_bytes = layout.arena_bytes;
     placement.live_peak_bytes = layout.live_peak_bytes;

@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/system/deadline.h"
 #include "ops/op.h"
@@ -165,17 +166,19 @@ void Plan::place(Host& host) {
 Tensors Plan::run(const Tensors& inputs, const Call& call) const {
   const Memory memory(*this, inputs, call);
   const StepObserver& observer = call.observer;
-  std::vector<std::byte*> sources;
-  std::vector<std::byte*> targets;
-  const auto locate = [&](const ValueIds& ids, std::vector<std::byte*>& pointers) {
-    pointers.clear();
-    for (const ValueId id : ids) pointers.push_back(memory.pointer(id));
-  };
+  // A loop's body runs too often to allocate for this.
+  std::array<std::byte*, 32> on_stack;
+  std::vector<std::byte*> on_heap;
   for (size_t step = 0; step < steps_.size(); ++step) {
     if (!steps_[step].kernel) continue;
     const Node& node = graph_.nodes[step];
-    locate(node.inputs, sources);
-    locate(node.outputs, targets);
+    const size_t count = node.inputs.size() + node.outputs.size();
+    if (count > on_stack.size()) on_heap.resize(count);
+    const std::span sources(count > on_stack.size() ? on_heap.data() : on_stack.data(), node.inputs.size());
+    const std::span targets(sources.data() + sources.size(), node.outputs.size());
+    const auto locate = [&](ValueId id) { return memory.pointer(id); };
+    std::ranges::transform(node.inputs, sources.begin(), locate);
+    std::ranges::transform(node.outputs, targets.begin(), locate);
     for (const size_t index : steps_[step].packed_inputs) sources[index] = nullptr;
     memory.expose_only(step);
     const double start = observer ? now() : 0;
@@ -190,7 +193,10 @@ Tensors Plan::run(const Tensors& inputs, const Call& call) const {
 
   Tensors outputs;
   outputs.reserve(graph_.outputs.size());
-  for (const ValueId id : graph_.outputs) outputs.push_back(memory.tensor(id).aligned());
+  for (const ValueId id : graph_.outputs) {
+    if (Tensor& output = outputs.emplace_back(memory.tensor(id)); !output.is_aligned())
+      output = output.clone();
+  }
   return outputs;
 }
 

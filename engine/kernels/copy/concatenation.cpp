@@ -9,6 +9,7 @@
 namespace onnxrun::kernels {
 
 Concatenation::Concatenation(int64_t rows, const Ints& widths) : rows_(rows) {
+  edges_.reserve(widths.size() + 1);
   for (const int64_t width : widths) edges_.push_back(edges_.back() + width);
 }
 

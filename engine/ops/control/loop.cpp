@@ -43,11 +43,15 @@ void loop(OpContext& op) {
     Tensors state{has_condition ? inputs[1] : Tensor::of<bool>(condition_shape, {true})};
     for (size_t index = 0; index < carried; ++index) state.push_back(inputs[2 + index]);
     Stacks stacks;
+    Tensor counter;
     const auto trip = body.trips(inputs);
     const auto run_trip = [&] {
       Tensors arguments;
       arguments.reserve(inputs.size());
-      arguments.push_back(Tensor::of<int64_t>(counter_shape, {stacks.height()}));
+      // The body may have handed the counter on.
+      if (counter.storage().use_count() != 1) counter = Tensor::uninitialized(DataType::Int64, counter_shape);
+      *counter.mutable_data<int64_t>() = stacks.height();
+      arguments.push_back(counter);
       std::ranges::copy(state, std::back_inserter(arguments));
       return trip(std::move(arguments));
     };

@@ -142,10 +142,12 @@ void concat_from_sequence(OpContext& op) {
       types.push_back({element.dtype(), stacks ? with_axis(element.shape(), axis, 1) : element.shape()});
       parts.push_back(element.data());
     }
-    const TensorType type = concatenated_type(types, axis);
+    std::vector<const TensorType*> part_types;
+    for (const TensorType& part : types) part_types.push_back(&part);
+    const TensorType type = concatenated_type(part_types, axis);
     check_memory("the result", type.bytes(), limit);
     Tensor joined = Tensor::uninitialized(type.dtype, type.shape);
-    concatenation(types, axis)(parts, joined.mutable_data());
+    concatenation(part_types, axis)(parts, joined.mutable_data());
     return joined;
   });
 }

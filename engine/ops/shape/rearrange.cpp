@@ -17,10 +17,15 @@ bool is_dense(const Shape& shape, const Ints& strides) {
 }
 
 // A part that is empty along the axis need not fit the others: a Loop of no trips cannot know its shape.
-const TensorType& model_part(const std::vector<TensorType>& parts, int64_t axis) {
+const TensorType& model_part(PartTypes parts, int64_t axis) {
   const auto found = std::ranges::find_if(
-      parts, [&](const TensorType& part) { return axis < part.rank() && part.shape[axis] != 0; });
-  return found != parts.end() ? *found : parts[0];
+      parts, [&](const TensorType* part) { return axis < part->rank() && part->shape[axis] != 0; });
+  return found != parts.end() ? **found : *parts[0];
+}
+
+bool differ_in_one_axis(const Shape& a, const Shape& b, int64_t axis) {
+  return std::equal(a.begin(), a.begin() + axis, b.begin()) &&
+         std::equal(a.begin() + axis + 1, a.end(), b.begin() + axis + 1);
 }
 
 }  // namespace
@@ -46,27 +51,27 @@ void read_strided(OpContext& op, std::string name, const Shape& shape, const Int
                            first = offset * size](const Buffers& io) { copy(io.in(0) + first, io.out()); });
 }
 
-TensorType concatenated_type(const std::vector<TensorType>& parts, int64_t axis) {
+TensorType concatenated_type(PartTypes parts, int64_t axis) {
   const TensorType& model = model_part(parts, axis);
   TensorType joined = model;
   joined.shape[axis] = 0;
   for (size_t index = 0; index < parts.size(); ++index) {
-    const TensorType& part = parts[index];
-    require(part.dtype == model.dtype && part.rank() == parts[0].rank() &&
-                (part.shape[axis] == 0 || without_axis(part.shape, axis) == without_axis(model.shape, axis)),
+    const TensorType& part = *parts[index];
+    require(part.dtype == model.dtype && part.rank() == model.rank() && part.rank() == parts[0]->rank() &&
+                (part.shape[axis] == 0 || differ_in_one_axis(part.shape, model.shape, axis)),
             "part {} is {}, which cannot be joined to {} along axis {}", index, part,
-            part.rank() == parts[0].rank() ? model : parts[0], axis);
+            part.rank() == parts[0]->rank() ? model : *parts[0], axis);
     joined.shape[axis] = checked_add(joined.shape[axis], part.shape[axis]);
   }
   element_count(joined.shape);
   return joined;
 }
 
-kernels::Concatenation concatenation(const std::vector<TensorType>& parts, int64_t axis) {
-  Ints widths;
-  for (const TensorType& part : parts) {
-    widths.push_back(element_count(part.shape, axis, part.rank()) * size_of(part.dtype));
-  }
+kernels::Concatenation concatenation(PartTypes parts, int64_t axis) {
+  Ints widths(parts.size());
+  std::ranges::transform(parts, widths.begin(), [&](const TensorType* part) {
+    return element_count(part->shape, axis, part->rank()) * size_of(part->dtype);
+  });
   return {element_count(model_part(parts, axis).shape, 0, axis), widths};
 }
 

@@ -11,9 +11,11 @@ namespace onnxrun {
 void read_strided(OpContext& op, std::string name, const Shape& shape, const Ints& strides,
                   int64_t offset = 0);
 
+using PartTypes = std::span<const TensorType* const>;
+
 // Checks that the parts fit together along a non-negative axis.
-TensorType concatenated_type(const std::vector<TensorType>& parts, int64_t axis);
-kernels::Concatenation concatenation(const std::vector<TensorType>& parts, int64_t axis);
+TensorType concatenated_type(PartTypes parts, int64_t axis);
+kernels::Concatenation concatenation(PartTypes parts, int64_t axis);
 
 // The parts of an axis of that length that have these sizes, which must add up to it.
 std::vector<Range> split_ranges(const Ints& sizes, int64_t length);

@@ -119,25 +119,28 @@ void concat(OpContext& op) {
     return ConcatParameters{op.axis(rank, 1)};
   };
   const int64_t axis = op.parameters<ConcatParameters>(parse).axis;
-  std::vector<TensorType> parts;
-  std::vector<size_t> inputs;
-  for (size_t index = 0; index < op.input_count(); ++index) {
-    parts.push_back(op.type(index));
-    inputs.push_back(index);
+  std::vector<const TensorType*> parts(op.input_count());
+  for (size_t index = 0; index < parts.size(); ++index) parts[index] = &op.type(index);
+  TensorType joined = concatenated_type(parts, axis);
+  const bool parts_are_contiguous = element_count(joined.shape, 0, axis) == 1;
+  op.output(std::move(joined));
+  if (std::ranges::none_of(parts, [](const TensorType* part) { return part->count() == 0; })) {
+    op.divisible([axis, count = parts.size()](int64_t along, Range rows) -> std::optional<Band> {
+      if (along == axis) return std::nullopt;
+      Band band;
+      for (size_t index = 0; index < count; ++index) band.inputs.push_back({index, along, rows});
+      return band;
+    });
   }
-  const TensorType joined = concatenated_type(parts, axis);
-  op.output(joined);
-  if (std::ranges::none_of(parts, [](const TensorType& part) { return part.count() == 0; }))
-    op.divisible_along(without_axis(iota(rank), axis), inputs);
   op.any_layout([axis](const Ints& layout) { return Relaid{Parameters::of(ConcatParameters{layout[axis]})}; },
                 LayoutRule::Wish::FollowsAllInputs);
   if (op.shapes_only()) return;
 
-  const kernels::Concatenation join = concatenation(parts, axis);
-  if (element_count(joined.shape, 0, axis) == 1) {
+  kernels::Concatenation join = concatenation(parts, axis);
+  if (parts_are_contiguous) {
     op.made_of_inputs({join.offsets().begin(), join.offsets().end()});
   }
-  op.run("concat", [join](const Buffers& io) { join(io.inputs, io.out()); });
+  op.run("concat", [join = std::move(join)](const Buffers& io) { join(io.inputs, io.out()); });
 }
 
 const OperatorRows kRows{
