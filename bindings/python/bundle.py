@@ -16,7 +16,8 @@ from pathlib import Path
 
 MARK = "onnxrun_"
 LIBRARY = "libonnxrun.so"
-SYSTEM_UNWINDER = "libgcc_s.so.1"  # a process must have just one
+LIBGCC = "libgcc_s.so.1"
+SYSTEM_GCC = 7  # the oldest that manylinux_2_28 allows
 LINKER_SYMBOLS = {"_init", "_fini", "_end", "_edata", "__bss_start"}
 
 
@@ -28,7 +29,10 @@ class Elf:
     def __init__(self, path: Path, tools: str) -> None:
         self.path = path
         self.tools = tools
-        dynamic = output_of(f"{tools}readelf", "--dynamic", path)
+        dynamic = output_of(f"{tools}readelf", "--dynamic", "--version-info", path)
+        self.needs_new_libgcc = any(
+            int(major) > SYSTEM_GCC for major in re.findall(r"Name: GCC_(\d+)", dynamic)
+        )
         self.needed: list[str] = re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
         self.soname: str = next(iter(re.findall(r"\(SONAME\).*\[(.*)\]", dynamic)), path.name)
 
@@ -37,6 +41,9 @@ class Elf:
         return {name.partition("@")[0] for name, kind, *_ in map(str.split, lines) if kind != "A"}
 
     def rewrite(self, search_path: str, file_names: dict[str, str], symbols: set[str]) -> None:
+        # A process must have one unwinder: the system's, which is found first. Ours only adds arithmetic.
+        if self.needs_new_libgcc:
+            file_names = file_names | {LIBGCC: MARK + LIBGCC}
         options = ["--force-rpath", "--set-rpath", search_path]
         for name in set(self.needed) & file_names.keys():
             options += ["--replace-needed", name, file_names[name]]
@@ -63,11 +70,9 @@ def needed_by(root: Elf, libraries: dict[str, Elf]) -> set[str]:
 def bundle(tree: Path, package: Path, tools: str) -> None:
     files = [path for path in (tree / "lib").rglob("*.so*") if not path.is_symlink()]
     output_of(f"{tools}strip", "--strip-unneeded", *files)
-    libraries = {
-        elf.soname: elf for elf in (Elf(path, tools) for path in files) if elf.soname != SYSTEM_UNWINDER
-    }
+    libraries = {elf.soname: elf for elf in (Elf(path, tools) for path in files)}
     engine = next(elf for name, elf in libraries.items() if name.startswith(LIBRARY))
-    private = needed_by(engine, libraries)
+    private = needed_by(engine, libraries) - {LIBGCC}
     file_names = {name: MARK + name for name in [engine.soname, *private]}
     symbols = {
         name for library in private for name in libraries[library].symbols("--defined-only")
@@ -78,10 +83,11 @@ def bundle(tree: Path, package: Path, tools: str) -> None:
         (package / folder).mkdir()
     for name, elf in libraries.items():
         elf.rewrite("$ORIGIN", file_names, symbols)
-        shutil.move(elf.path, package / "lib" / file_names.get(name, name))
-    Elf(shutil.move(tree / "bin/onnxrun", package / "bin/onnxrun"), tools).rewrite(
-        "$ORIGIN/../lib", file_names, symbols
-    )
+        shutil.move(
+            elf.path, package / "lib" / (MARK + name if name in file_names or name == LIBGCC else name)
+        )
+    shutil.move(tree / "bin/onnxrun", package / "bin/onnxrun")
+    Elf(package / "bin/onnxrun", tools).rewrite("$ORIGIN/../lib", file_names, symbols)
     for module in package.glob("_core.*.so"):
         Elf(module, tools).rewrite("$ORIGIN/lib", file_names, symbols)
 

@@ -21,7 +21,9 @@ def run(trips=2**62):
 """
 
 
-@pytest.mark.parametrize("order", ["onnxrun, torch, onnx, onnxruntime", "onnxruntime, onnx, torch, onnxrun"])
+@pytest.mark.parametrize(
+    "order", ["onnxrun._core, torch, onnx, onnxruntime", "onnxruntime, onnx, torch, onnxrun"]
+)
 def test_beside_other_engines(python, order):
     script = f"""
 import ctypes, math

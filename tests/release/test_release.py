@@ -148,6 +148,13 @@ def check_wheel(folder, python):
     output_of(python, "-m", "venv", "--without-pip", venv)
     output_of(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-compile", wheel)
     check_counts_cells(venv)
+    binaries = [
+        path for path in venv.glob("lib/*/site-packages/onnxrun/**/*.so*") if "libgcc" not in path.name
+    ]
+    needs = re.findall(
+        r"File: libgcc_s.so.1 .*\n((?:.*Name: .*\n)+)", output_of(tool("readelf"), "-V", *binaries)
+    )
+    assert max(map(int, re.findall(r"GCC_(\d+)", "".join(needs)))) <= 7  # as manylinux_2_28 has it
 
     picture, count = first_sample()
     np.save(

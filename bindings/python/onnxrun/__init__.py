@@ -1,7 +1,6 @@
 """Runs ONNX models on the CPU, with ONNX Runtime's interface."""
 
 from ._binding import IOBinding, OrtDevice, OrtValue
-from ._core import version
 from ._errors import (
     EngineError,
     EPFail,
@@ -35,7 +34,6 @@ from ._process import (
 from ._replace import replace_onnxruntime
 from ._session import InferenceSession
 
-__version__ = version
 NotImplemented = Unsupported  # not in __all__, where it would hide the built-in
 __all__ = [
     "EPFail", "EngineError", "Error", "ExecutionMode", "ExecutionOrder", "Fail", "GraphOptimizationLevel",
@@ -46,3 +44,9 @@ __all__ = [
     "preload_dlls", "replace_onnxruntime", "set_default_logger_severity", "set_default_logger_verbosity",
     "set_seed",
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> str:
+    if name != "__version__":
+        raise AttributeError(f"module 'onnxrun' has no attribute '{name}'")
+    return get_version_string()

@@ -5,7 +5,7 @@ import threading
 from collections import OrderedDict
 from typing import Any
 
-from . import _core
+from ._engine import core
 from ._errors import Fail, NoSuchFile
 from ._metadata import Port
 
@@ -38,7 +38,7 @@ class LoadedModel:
         if contents is None and os.path.isfile(path) and os.path.getsize(path) <= LARGEST_COPIED_FILE:
             contents = self.read()
 
-        self.session = _core.Session(os.fsencode(path), contents, *settings)
+        self.session = core().Session(os.fsencode(path), contents, *settings)
         info = self.session.info()
         self.inputs = [Port(*port) for port in info["inputs"]]
         self.outputs = [Port(*port) for port in info["outputs"]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, NoReturn
 
-from . import _core
+from ._engine import core
 from ._errors import InvalidArgument, lacking
 
 LEVELS = ("off", "direct", "full")
@@ -113,7 +113,7 @@ class RunOptions:
         self.logid = ""
         self.only_execute_path_to_fetches = False
         self._entries: dict[str, str] = {}
-        self._cancel = _core.Flag()
+        self._cancel = core().Flag()
 
     @property
     def terminate(self) -> bool:

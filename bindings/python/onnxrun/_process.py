@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from . import _core
+from ._engine import core
 from ._errors import lacking
 
 CPU_PROVIDER = "CPUExecutionProvider"
@@ -17,11 +17,11 @@ def get_device() -> str:
 
 
 def get_version_string() -> str:
-    return _core.version
+    return core().version
 
 
 def get_build_info() -> str:
-    return f"onnxrun {_core.version} ({_core.backend_description()})"
+    return f"onnxrun {core().version} ({core().backend_description()})"
 
 
 def set_seed(seed: int) -> NoReturn:

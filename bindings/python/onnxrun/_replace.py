@@ -36,7 +36,8 @@ def replace_onnxruntime() -> None:
         del sys.modules[name]
     real = PathFinder.find_spec(NAME)
     members = {name: getattr(onnxrun, name) for name in [*onnxrun.__all__, "NotImplemented"]}
-    members |= {"SessionIOBinding": onnxrun.IOBinding, "__version__": INTERFACE_VERSION}
+    members |= {"SessionIOBinding": onnxrun.IOBinding, "Session": onnxrun.InferenceSession}
+    members |= {"__all__": onnxrun.__all__, "__version__": INTERFACE_VERSION}
     add_module(NAME, members, list(real.submodule_search_locations or []) if real else [])
     add_module(f"{NAME}.capi", {}, [])
     for name in CAPI_MODULES:

@@ -10,6 +10,7 @@
 
 #include "core/limits.h"
 #include "core/shape.h"
+#include "core/system/account.h"
 #include "core/system/deadline.h"
 #include "core/system/machine.h"
 #include "core/system/thread_context.h"
@@ -43,7 +44,8 @@ class Loop {
   Loop(int64_t count, const Callback<int64_t, int>& task) : count_(count), task_(task) {}
 
   void run() {
-    const auto help = [this, context = thread_context()](int seat) {
+    const auto help = [this, context = thread_context(), &account = Account::current()](int seat) {
+      const Account::Scope charging(account);
       thread_context() = context;
       take_tasks(seat);
       thread_context() = {};
