@@ -1,10 +1,11 @@
-"""What Python adds: the import, one call, and a loop that decodes tokens, beside ONNX Runtime."""
+"""What Python adds: the import, calls, two callers and a loop that decodes tokens, beside ONNX Runtime."""
 
 import argparse
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,8 @@ import numpy as np
 import onnx.parser
 import onnxrun
 import onnxruntime
+
+CELLS = Path(__file__).resolve().parents[2] / "models/ssdcnet/cells.onnx"
 
 Job = Callable[[], object]
 
@@ -53,6 +56,13 @@ def decoding(module: ModuleType, folder: Path, tokens: int) -> Job:
     return decode
 
 
+def counting(module: ModuleType, callers: int, runs: int) -> Job:
+    session = module.InferenceSession(CELLS)
+    feed = {"image": np.ones((1, 3, 256, 256), np.float32)}
+    pool = ThreadPoolExecutor(callers)
+    return lambda: list(pool.map(lambda _: session.run(None, feed), range(runs)))
+
+
 def report(name: str, make: Callable[[ModuleType], Job], rounds: int, per: int, unit: str) -> None:
     jobs = [make(module) for module in (onnxruntime, onnxrun)]
     best = [np.inf, np.inf]
@@ -79,6 +89,9 @@ def main() -> None:
     report(
         "a call, 60 inputs and outputs", lambda module: calling(module, 60, 100), arguments.rounds, 100, "us"
     )
+    for callers in 1, 2:
+        job = partial(counting, callers=callers, runs=40)
+        report(f"a run of the cell counter, with {callers} calling at once", job, arguments.rounds, 40, "ms")
     for folder in arguments.decoders:
         report(
             f"a token of {folder.name}",
