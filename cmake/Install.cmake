@@ -25,6 +25,10 @@ set(bundle ${CMAKE_INSTALL_LIBDIR}/onnxrun)
 install(TARGETS onnxrun_program RUNTIME_DEPENDENCY_SET dependencies)
 install(TARGETS onnxrun_library EXPORT onnxrunTargets RUNTIME_DEPENDENCY_SET dependencies
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+get_property(codecs GLOBAL PROPERTY ONNXRUN_CODECS) # loaded by name, so no search finds them
+if(codecs)
+  install(IMPORTED_RUNTIME_ARTIFACTS ${codecs} RUNTIME_DEPENDENCY_SET dependencies LIBRARY DESTINATION ${bundle})
+endif()
 install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${bundle}
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so"
         POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")

@@ -155,6 +155,14 @@ struct OperatorInfo {
 ONNXRUN_API std::vector<OperatorInfo> supported_operators();  // in the order of their names
 ONNXRUN_API int latest_opset();
 
+// Operators that other engines have, and that are refused on purpose.
+struct RefusedOperators {
+  std::string domain;
+  std::vector<std::string> names;  // empty for the whole domain
+  std::string reason;
+};
+ONNXRUN_API std::vector<RefusedOperators> refused_operators();
+
 ONNXRUN_API std::string version();              // "1.0.0"
 ONNXRUN_API std::string backend_description();  // "oneDNN 3.13.4, AVX2"
 

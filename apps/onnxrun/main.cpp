@@ -2,11 +2,10 @@
 #include <array>
 
 #include "arguments/command.h"
-#include "core/error.h"
+#include "print/columns.h"
 #include "print/console.h"
-#include "process/paths.h"
 #include "process/process.h"
-#include "runtime/runner.h"
+#include "toolkit/system/paths.h"
 
 namespace onnxrun::cli {
 namespace {
@@ -72,7 +71,7 @@ const Entry& take_command(Strings& arguments) {
 [[noreturn]] void dispatch(Strings arguments) {
   if (arguments.empty()) fail(Fault::Usage, "a model or a command is missing\n\n{}", overview());
   if (arguments.front() == "--version") {
-    print(format("onnxrun {} ({})\n", ONNXRUN_VERSION, backend_description()));
+    print(format("onnxrun {} ({})\n", version(), backend_description()));
     exit_now(0);
   }
   if (contains({"-h", "--help", "help"}, arguments.front())) {

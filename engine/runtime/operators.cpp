@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "core/array.h"
+#include "ops/contrib/left_out.h"
 #include "ops/op.h"
 
 namespace onnxrun {
@@ -73,6 +74,14 @@ std::vector<OperatorInfo> supported_operators() {
   for (const Operator& row : public_operators())
     operators.push_back({std::string(row.name), row.since, std::string(row.note)});
   return operators;
+}
+
+std::vector<RefusedOperators> refused_operators() {
+  std::vector<RefusedOperators> all;
+  for (const LeftOut& entry : left_out_operators())
+    all.push_back(
+        {std::string(entry.domain), {entry.names.begin(), entry.names.end()}, std::string(entry.reason)});
+  return all;
 }
 
 int latest_opset() { return kLatestOpset; }

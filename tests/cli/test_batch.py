@@ -1,8 +1,5 @@
 """onnxrun batch: finding items, and what is written and printed for them."""
 
-import csv
-import io
-import json
 import os
 from pathlib import Path
 
@@ -10,27 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
-from support import program, tiny
-
-
-def fill(folder, stems):
-    """The item at index i holds i + 1 ones."""
-    os.makedirs(folder, exist_ok=True)
-    for index, stem in enumerate(stems):
-        np.save(f"{folder}/{stem}.npy", np.ones(index + 1, "f4"))
-    return [f"{folder}/{stem}.npy" for stem in stems]
-
-
-def rows(*args, **options):
-    return [json.loads(line) for line in program.run("batch", *args, "--json", **options).stdout.splitlines()]
-
-
-def items(*args, **options):
-    return [row["item"] for row in rows(*args, **options)]
-
-
-def table(*args, **options):
-    return list(csv.reader(io.StringIO(program.run("batch", *args, "--csv", **options).stdout)))
+from support import tiny
+from support.batches import fill, items, rows, table, visible
 
 
 @pytest.mark.parametrize("jobs", [[], ["--jobs", 1], ["--jobs", 2, "--threads", 3], ["--jobs", 7]])
@@ -40,7 +18,7 @@ def test_mixed_sizes_in_natural_order(jobs):
     assert [(row["item"], row["outputs"][1]["values"]) for row in printed] == [
         (path, [2 * i + 2]) for i, path in enumerate(paths)
     ]
-    assert len(os.listdir("out")) == 30
+    assert len(visible("out")) == 30
     for index in range(30):
         assert_array_equal(np.load(f"out/f{index}.npz")["y"], np.full(index + 1, 2))
 
@@ -80,9 +58,9 @@ def test_one_bad_item_stops_nothing_unless_asked():
     Path("in/b.npy").write_text("spoilt")
     printed = rows(tiny.doubler(), "-i", "in", "-o", "out", expect=1)
     assert [row["ok"] for row in printed] == [True, False, True, True] and "in/b.npy" in printed[1]["error"]
-    assert sorted(os.listdir("out")) == ["a.npz", "c.npz", "d.npz"]
+    assert visible("out") == ["a.npz", "c.npz", "d.npz"]
     assert len(rows("doubler.onnx", "-i", "in", "-o", "fast", "--fail-fast", "--jobs", 4, expect=1)) == 2
-    assert os.listdir("fast") == ["a.npz"]
+    assert visible("fast") == ["a.npz"]
 
 
 def test_two_items_never_share_a_result():
@@ -109,10 +87,10 @@ def test_no_result_overwrites_an_input():
 def test_formats(onnxrun):
     fill("in", ["a.b"])
     onnxrun("batch", tiny.doubler(), "-i", "in", "-o", "both", "-o", "y=one", "--format", "npy")
-    assert sorted(os.listdir("both")) == ["a.b.total.npy", "a.b.y.npy"] and np.load("one/a.b.npy") == 2
+    assert visible("both") == ["a.b.total.npy", "a.b.y.npy"] and np.load("one/a.b.npy") == 2
     Image.new("RGB", (32, 24), "red").save("red.jpg")
     onnxrun("batch", tiny.classifier(), "-i", "red.jpg", "-o", "maps", "--format", "png", "--overlay")
-    assert os.listdir("maps") == ["red.png"] and Image.open("maps/red.png").size == (32, 24)
+    assert visible("maps") == ["red.png"] and Image.open("maps/red.png").size == (32, 24)
 
 
 def test_csv_columns_do_not_depend_on_the_first_item():
@@ -149,7 +127,7 @@ def test_file_names_stay_text(onnxrun):
     ]
     text = onnxrun("batch", model, "-i", "*.npy", "-o", "out").stdout
     assert "\x1b" not in text and len(text.splitlines()) == 4
-    assert sorted(os.listdir("out")) == [f"{stem}.npz" for stem in stems]
+    assert visible("out") == [f"{stem}.npz" for stem in stems]
 
 
 def test_lists(onnxrun):

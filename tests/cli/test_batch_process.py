@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import program, tiny
+from support.batches import visible
 
 COUNT = 60
 LENGTH = 20_000
@@ -41,8 +42,9 @@ def whole_results():
 def check_resumption(job):
     before = whole_results()
     assert before < COUNT
-    assert len(program.run("batch", *job, "--resume").stdout.splitlines()) == COUNT - before
-    assert whole_results() == len(os.listdir("out")) == COUNT
+    # The last result may have been in place before its row was out.
+    assert len(program.run("batch", *job, "--resume").stdout.splitlines()) - (COUNT - before) in (0, 1)
+    assert whole_results() == len(visible("out")) == COUNT
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -52,7 +54,7 @@ def test_resume_after_a_signal(job, number):
         assert os.read(process.stdout.fileno(), 1) == b"{"
         process.send_signal(number)
         assert process.wait(30) == -number
-    assert number == signal.SIGKILL or len(os.listdir("out")) == whole_results()
+    assert number == signal.SIGKILL or len(visible("out")) == whole_results()
     check_resumption(job)
 
 
@@ -61,7 +63,7 @@ def test_resume_after_a_file_size_limit(onnxrun, job):
         resource.setrlimit(resource.RLIMIT_FSIZE, (LENGTH, LENGTH))
 
     assert "File too large" in onnxrun("batch", *job, expect=1, preexec_fn=limit_files).stdout
-    assert os.listdir("out") == []
+    assert visible("out") == []
     check_resumption(job)
 
 
@@ -144,3 +146,28 @@ def test_progress_and_colour_need_a_terminal(onnxrun, job, no_color):
     assert f"1/{COUNT}" in shown and "/s" in shown and "left" in shown
     assert ("\x1b" in shown) == (not no_color)
     assert onnxrun("batch", *job, "-q").stderr == "" and "left" not in onnxrun("batch", *job).stderr
+
+
+def test_a_request_beyond_the_limit_is_answered_and_so_is_the_next(onnxrun):
+    requests = [
+        json.dumps({"id": "large", "inputs": {"x": [0.25] * 300_000}}),
+        '{"id": ["too", "large"], "inputs": {"x": [' + "1," * (32 << 20) + "1]}}",
+        json.dumps({"id": "next", "inputs": {"x": [1]}}),
+    ]
+    result = onnxrun("batch", tiny.doubler(), "--list", "-", "--json", stdin="\n".join(requests), expect=1)
+    large, refused, after = map(json.loads, result.stdout.splitlines())
+    assert large["outputs"][1]["values"] == [150_000] and len(large["item"]) < 300
+    assert refused["id"] == ["too", "large"] and "64" in refused["error"]
+    assert (after["id"], after["ok"]) == ("next", True)
+
+
+def test_the_first_process_of_a_container_ends_on_sigterm():
+    contained = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child"]
+    if subprocess.run([*contained, "true"]).returncode != 0:
+        pytest.skip("this machine lets no process have a namespace of its own")
+    command = [*contained, program.PROGRAM, "batch", tiny.doubler(), "--list", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as parent:
+        print('{"inputs": {"x": [1]}}', file=parent.stdin, flush=True)
+        assert parent.stdout.readline().startswith("ok")
+        os.kill(int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text()), signal.SIGTERM)
+        assert parent.wait(5) == 128 + signal.SIGTERM

@@ -62,7 +62,7 @@ def test_scripting_page(run_recipes):
     assert lines("log.jsonl") == []
     for folder in ("found", "sharded"):
         assert {
-            f"photos/{path.stem}.jpg": np.load(path)["scores"].max() for path in Path(folder).iterdir()
+            f"photos/{path.stem}.jpg": np.load(path)["scores"].max() for path in Path(folder).glob("*.npz")
         } == best
 
 

@@ -27,7 +27,15 @@ def pixels(as_read):
     [("PNG", mode, {}) for mode in ("1", "L", "LA", "P", "RGB", "RGBA")]
     + [("PNG", "P", {"transparency": 0})]
     + [("JPEG", mode, {}) for mode in ("L", "RGB", "CMYK")]
-    + [("JPEG", "RGB", {"progressive": True}), ("JPEG", "RGB", {"subsampling": 0})],
+    + [("JPEG", "RGB", {"progressive": True}), ("JPEG", "RGB", {"subsampling": 0})]
+    + [("WEBP", mode, {"lossless": lossless}) for mode in ("RGB", "RGBA") for lossless in (False, True)]
+    + [("TIFF", mode, {}) for mode in ("1", "L", "LA", "P", "RGB", "RGBA")]
+    + [
+        ("TIFF", "RGB", {"compression": kind, "strip_size": 999})
+        for kind in ("tiff_lzw", "tiff_adobe_deflate")
+    ]
+    + [("BMP", mode, {}) for mode in ("L", "P", "RGB", "RGBA")]
+    + [("PPM", mode, {}) for mode in ("L", "RGB")],
 )
 @pytest.mark.filterwarnings("ignore:Palette images")
 def test_kinds_are_recognised_by_content(pixels, kind, mode, options):
@@ -48,9 +56,41 @@ def test_grey_and_alpha_inputs(pixels):
         assert_array_equal(pixels(path, shape=[1, "h", "w", 4]), Image.open(path).convert("RGBA"))
 
 
-def test_sixteen_bits_keep_their_precision(as_read):
+def test_bmp_with_a_long_header(pixels):
+    noise().convert("P").save("a.bmp")
+    short = Path("a.bmp").read_bytes()
+    start = struct.pack("<II", struct.unpack_from("<I", short, 10)[0] + 84, 124)
+    Path("b.bmp").write_bytes(short[:10] + start + short[18:54] + bytes(84) + short[54:])
+    assert_array_equal(pixels("b.bmp"), Image.open("b.bmp").convert("RGB"))
+
+
+def test_float_tiff_keeps_its_values(as_read):
+    samples = np.random.default_rng(0).normal(0, 500, (9, 7)).astype("f4")
+    Image.fromarray(samples).save("a.tif")
+    assert_array_equal(as_read("a.tif", shape=[1, 1, 9, 7])[0, 0], samples)
+    smaller = Image.fromarray(samples).resize((4, 5), Image.Resampling.BILINEAR)
+    assert_allclose(as_read("a.tif", "--resize", "4x5")[0, 1], smaller, atol=1e-3)
+
+
+def test_tiff_in_tiles_and_planes(as_read):
+    planes = np.random.default_rng(0).integers(0, 65536, (3, 32, 32), "u2")
+    tiles = [
+        plane[y : y + 16, x : x + 16].astype(">u2") for plane in planes for y in (0, 16) for x in (0, 16)
+    ]
+    lists = struct.pack(">24I", *(104 + 512 * index for index in range(12)), *[512] * 12)
+    tags = {256: 20, 257: 30, 258: 16, 262: 2, 277: 3, 284: 2, 322: 16, 323: 16}
+    entries = [struct.pack(">HHIH2x", tag, 3, 1, value) for tag, value in tags.items()]
+    entries += [struct.pack(">HHII", tag, 4, 12, at) for tag, at in ((324, 8), (325, 56))]
+    body = lists + b"".join(tile.tobytes() for tile in tiles)
+    directory = struct.pack(">H", len(entries)) + b"".join(entries) + bytes(4)
+    Path("a.tif").write_bytes(b"MM\0*" + struct.pack(">I", 8 + len(body)) + body + directory)
+    assert_allclose(as_read("a.tif")[0], planes[:, :30, :20] / 65535, atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "PPM"])
+def test_sixteen_bits_keep_their_precision(as_read, kind):
     samples = np.random.default_rng(0).integers(0, 65536, (9, 7), "u2")
-    Image.fromarray(samples).save("deep.png")
+    Image.fromarray(samples).save("deep.png", kind)
     assert_allclose(as_read("deep.png", shape=[1, 1, 9, 7])[0, 0], samples / 65535, atol=1e-7)
     smaller = Image.fromarray(samples.astype("f4")).resize((4, 5), Image.Resampling.BILINEAR)
     assert_allclose(as_read("deep.png", "--resize", "4x5")[0, 1], np.asarray(smaller) / 65535, atol=3e-5)
@@ -61,7 +101,7 @@ def test_exif_orientation(pixels, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
     exif.endian = "<>"[orientation % 2]
-    for path in ("a.jpg", "a.png"):
+    for path in ("a.jpg", "a.png", "a.webp"):
         noise(300, 270).save(path, exif=exif)
         assert_array_equal(pixels(path), ImageOps.exif_transpose(Image.open(path)))
 
@@ -72,6 +112,24 @@ def test_resize_is_pillows(pixels, method, size):
     noise().save("a.png")
     expected = noise().resize(size, Image.Resampling[method.upper()])
     assert_array_equal(pixels("a.png", "--resize", "{}x{}".format(*size), "--filter", method), expected)
+
+
+@pytest.mark.parametrize("method", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("size", [(20, 11), (107, 77), (53, 38)])
+def test_resize_weighs_colours_by_alpha(pixels, method, size):
+    noise(channels=4).save("a.png")
+    found = pixels("a.png", "--resize", "{}x{}".format(*size), "--filter", method, shape=[1, "h", "w", 4])
+    assert_array_equal(found, noise(channels=4).resize(size, Image.Resampling[method.upper()]))
+
+
+@pytest.mark.parametrize(
+    ("size", "resized", "corner"), [((53, 38), (64, 46), (0, 1)), ((20, 90), (11, 48), (26, 0))]
+)
+def test_letterbox(pixels, size, resized, corner):
+    noise(*size).save("a.png")
+    expected = Image.new("RGB", (64, 48), (114, 114, 114))
+    expected.paste(noise(*size).resize(resized, Image.Resampling.BILINEAR), corner)
+    assert_array_equal(pixels("a.png", "--letterbox", "64x48"), expected)
 
 
 def test_imagenet_preparation(as_read):
@@ -165,3 +223,10 @@ def test_overlay_puts_heat_where_a_padded_map_has_it(onnxrun):
     assert change.shape == (70, 140) and not change[:, :100].any()
     assert np.unravel_index(change.argmax(), change.shape) == (3 * 16 + 7, 7 * 16 + 7)
     onnxrun("m.onnx", "-i", "x=1", "-o", "density=heat.png", "--overlay", expect=2)
+
+
+def test_jpeg_output_is_pillows(onnxrun):
+    noise().save("a.png")
+    noise().save("expected.jpg", quality=95)
+    onnxrun(tiny.identity(), "-i", "a.png", "-o", "b.JPG")
+    assert_array_equal(Image.open("b.JPG"), Image.open("expected.jpg"))

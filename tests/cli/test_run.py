@@ -202,3 +202,71 @@ def test_timeout_stops_a_long_kernel(onnxrun):
     ports = {"x": ("f4", [1, 1, 3000, 3000]), "w": ("f4", [1, 1, 1500, 1500])}
     tiny.save("m.onnx", [tiny.node("Conv", ["x", "w"], ["y"])], ports, {"y": None})
     assert "timed out" in onnxrun("m.onnx", "--random", "--timeout", 0.1, expect=5, timeout=30).stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "victim"),
+    [
+        ("bench m.onnx -i x.npy --trace x.npy", "x.npy"),
+        ("bench m.onnx -i x.npy --trace ./m.onnx", "m.onnx"),
+        ("bench m.onnx -i x.npy --trace w.npy", "w.npy"),
+        ("m.onnx -i x.npy -o w.npy", "w.npy"),
+        ("m.onnx -i x.npy --labels x.csv -o x.csv", "x.csv"),
+        ("batch m.onnx -i x.npy --labels x.npz -o .", "x.npz"),
+    ],
+)
+def test_nothing_that_is_read_is_overwritten(onnxrun, args, victim):
+    tiny.save(
+        "m.onnx",
+        [tiny.node("Mul", ["x", "w"], ["y"])],
+        {"x": ("f4", [1])},
+        {"y": None},
+        {"w": np.ones(1, "f4")},
+    )
+    onnx.save(onnx.load("m.onnx"), "m.onnx", save_as_external_data=True, location="w.npy", size_threshold=0)
+    np.save("x.npy", [1.0])
+    for labels in ("x.csv", "x.npz"):
+        Path(labels).write_text("cat\n")
+    before = Path(victim).read_bytes()
+    result = onnxrun(*args.split(), expect=None)
+    assert Path(victim).read_bytes() == before and "overwrite" in result.stdout + result.stderr
+
+
+def test_output_goes_through_a_link(onnxrun):
+    os.mkdir("far")
+    np.save("far/old.npy", [0.0])
+    os.symlink("old.npy", "far/near.npy")
+    os.symlink("far/near.npy", "y.npy")
+    os.symlink("far/new.npy", "total.npy")
+    onnxrun(tiny.doubler(), "-i", "[1]", "-o", "y.npy", "-o", "total.npy")
+    assert np.load("far/old.npy") == np.load("far/new.npy") == 2 and len(os.listdir("far")) == 3
+    assert os.path.islink("y.npy") and os.path.islink("total.npy")
+    os.symlink("loop.npy", "loop.npy")
+    assert "links" in onnxrun("doubler.onnx", "-i", "[1]", "-o", "loop.npy", expect=5).stderr
+
+
+def test_brackets_reach_the_program_as_they_are(onnxrun):
+    assert outputs(tiny.identity(), "-i", "[[7700]]")[0]["values"] == [7700]
+    onnxrun("identity.onnx", "-i", "x=[[11]]", "--expect", "[[11]]")
+    np.save("x.npy", [3.0])
+    for name in ("[[aabb]]", "[a,b]"):
+        Path(name).write_bytes(Path("x.npy").read_bytes())
+        assert name in onnxrun("batch", "identity.onnx", name).stdout
+
+
+def test_expect_compares_in_the_wider_type(onnxrun):
+    np.save("x.npy", np.array([np.inf, 2048], "f2"))
+    for expected, code in (("[90000,2048]", 1), ("x.npy", 0)):
+        onnxrun(tiny.identity("f2"), "-i", "x.npy", "--expect", f"y={expected}", expect=code)
+    onnxrun("identity.onnx", "-i", "2048", "--expect", "2049", "--rtol", 0, expect=1)
+
+
+def test_all_values(onnxrun):
+    values = list(range(40))
+    np.save("x.npy", np.array([values], "f4"))
+    args = [tiny.identity(shape=["batch", 40]), "-i", "x.npy", "--values"]
+    assert outputs(*args)[0]["values"] == values and str(values) in onnxrun(*args).stdout
+    header, row = (line.split(",")[3:] for line in onnxrun("batch", *args, "--csv").stdout.splitlines())
+    assert header == [f"y.{index}" for index in values] and list(map(int, row)) == values
+    varying = onnxrun("batch", tiny.doubler(), "-i", "x=[1,2]", "--values", "--csv").stdout
+    assert varying.splitlines() == ["item,ok,error,y.values,total", '"[1,2]",true,,"[2, 4]",6']

@@ -1,4 +1,4 @@
-"""onnxrun inspect, bench, verify and test."""
+"""onnxrun inspect, bench and test."""
 
 import json
 from pathlib import Path
@@ -60,45 +60,15 @@ def test_bench(onnxrun):
     assert "GFLOPS" in onnxrun("bench", model, *SIZE, "--runs", 1, "--profile").stdout
 
 
-def test_verify_passes_rounding_and_names_a_step_beyond_it():
-    weights = np.random.default_rng(0).normal(size=(64, 64, 3, 3)).astype("f4")
-    nodes = [
-        tiny.node("Relu", ["x"], ["a"], name="exact"),
-        tiny.node("Conv", ["a", "w"], ["b"], name="rounded", pads=[1] * 4),
-        tiny.node("Mul", ["b", "scale"], ["c"]),
-        tiny.node("Conv", ["c", "w"], ["y"], name="later", pads=[1] * 4),
-    ]
-    constants = {"w": weights, "scale": np.float32(0.1)}
-    model = tiny.save("m.onnx", nodes, {"x": ("f4", [1, 64, 48, 40])}, {"y": None}, constants)
-    agreed = report("verify", model)
-    assert agreed["ok"] and agreed["compared"] >= 2 and 0 < agreed["largest_error"] < 1e-4
-    first = report("verify", model, "--rtol", 0, "--atol", 0, expect=1)["first"]
-    assert first["cause"] == "difference" and "rounded" in first["nodes"]
-
-
-def test_verify_forgives_a_near_tie(onnxrun):
-    random = np.random.default_rng(0)
-    weights = random.normal(size=(1, 64, 3, 3)) + 1e-6 * random.normal(size=(64, 64, 3, 3))
-    nodes = [tiny.node("Conv", ["x", "w"], ["s"], pads=[1] * 4), tiny.node("ArgMax", ["s"], ["y"], axis=1)]
-    model = tiny.save(
-        "m.onnx", nodes, {"x": ("f4", [1, 64, 48, 40])}, {"y": None}, {"w": weights.astype("f4")}
-    )
-    onnxrun(model, "--random", "--optimize", "off", "-o", "plain.npy")
-    onnxrun(model, "--random", "--expect", "plain.npy", expect=1)
-    assert report("verify", model)["compared"] == 2
-
-
-def test_verify_names_the_first_nan(onnxrun):
-    nodes = [
-        tiny.node("Softmax", ["x"], ["a"]),
-        tiny.node("Sub", ["a", "x"], ["b"]),
-        tiny.node("Sqrt", ["b"], ["c"], name="root"),
-        tiny.node("Softmax", ["c"], ["y"], name="victim"),
-    ]
-    model = tiny.save("m.onnx", nodes, {"x": ("f4", [2])}, {"y": None})
-    onnxrun("verify", model, "-i", "[-1,-2]")
-    text = onnxrun("verify", model, "-i", "[1,2]", expect=1).stdout
-    assert "NaN" in text and "root" in text and "victim" not in text
+def test_bench_draws_a_size_for_each_run(onnxrun):
+    # The model fails at one size, which shows whether that was drawn.
+    nodes = [tiny.node("Shape", ["x"], ["n"]), tiny.node("Gather", ["known", "n"], ["y"])]
+    model = tiny.save("m.onnx", nodes, {"x": ("f4", ["length"])}, {"y": None}, {"known": np.zeros(9)})
+    assert report("bench", model, "--vary", "length=3:8", "--runs", 200, "--profile")["mean_ms"] > 0
+    assert "range" in onnxrun("bench", model, "--vary", "length=3:9", "--runs", 200, expect=None).stderr
+    for wrong in ("width=1:2", "length=2:1", "length=2"):
+        assert "--vary" in onnxrun("bench", model, "--vary", wrong, expect=2).stderr
+    assert "is given" in onnxrun("bench", model, "--vary", "length=1:2", "-i", "[1]", expect=2).stderr
 
 
 def test_test_reports_each_failure_and_goes_on(onnxrun):

@@ -1,6 +1,8 @@
 #include "fuzz/fuzzer.h"
 #include "toolkit/formats/lists.h"
 
+using namespace onnxrun::toolkit;
+
 // Lines must not depend on the pieces in which the text arrives.
 void onnxrun::fuzz(Bytes bytes) {
   const std::string_view text = as_text(bytes);

@@ -1,5 +1,7 @@
 #include "toolkit/formats/npy.h"
 
+using namespace onnxrun::toolkit;
+
 #include "fuzz/fuzzer.h"
 
 // Whatever can be read must survive being written and read again.

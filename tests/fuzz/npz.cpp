@@ -1,5 +1,7 @@
 #include "toolkit/formats/npz.h"
 
+using namespace onnxrun::toolkit;
+
 #include "fuzz/fuzzer.h"
 
 void onnxrun::fuzz(Bytes bytes) {

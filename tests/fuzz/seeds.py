@@ -56,8 +56,17 @@ def lists():
     yield b'{"id": 7, "inputs": {"x": "a.npy", "w": "b.pb"}, "outputs": {"y": "y.npy"}}\n{"id": "b"}\n'
 
 
+def tables():
+    yield b'a,b,c\n1,"x ""y""",2.5\n,,\n3,z,\n'
+    yield "\ufeffTitle;;\r\nA;B;C\r\n1;2;1.234,5\r\n".encode()
+    yield "1\t2\n3\tNA\n".encode("utf-16")
+    yield b"sep=|\n|0|1\n0|1e5|true\n"
+
+
 if __name__ == "__main__":
     name, folder = sys.argv[1:]
-    seeds = {"wire_scan": models, "model": models, "npy": npy, "npz": npz, "list": lists}[name]()
+    seeds = {"wire_scan": models, "model": models, "npy": npy, "npz": npz, "list": lists, "table": tables}[
+        name
+    ]()
     for index, seed in enumerate(seed for seed in seeds if len(seed) <= LARGEST):
         Path(folder, f"seed{index}").write_bytes(seed)

@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "graph_builder.h"
-#include "runtime/runner.h"
 #include "support/samples.h"
 
 namespace onnxrun::testing {

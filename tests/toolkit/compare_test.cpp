@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 using ::testing::HasSubstr;
@@ -57,4 +57,4 @@ TEST(Compare, SequencesAndNone) {
 }
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

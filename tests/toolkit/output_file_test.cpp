@@ -1,11 +1,11 @@
-#include "toolkit/formats/output_file.h"
+#include "toolkit/system/output_file.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include "core/system/mapped_file.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 TEST(OutputFile, OnlyACommitChangesTheFileAndOnlyOneWriterHasIt) {
@@ -24,4 +24,4 @@ TEST(OutputFile, OnlyACommitChangesTheFileAndOnlyOneWriterHasIt) {
 }
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

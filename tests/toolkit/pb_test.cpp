@@ -4,7 +4,7 @@
 
 #include "core/system/mapped_file.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 using namespace std::string_view_literals;
@@ -59,4 +59,4 @@ TEST(Pb, BlamesTheInput) {
 }
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

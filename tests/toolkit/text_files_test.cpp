@@ -4,21 +4,16 @@
 #include "toolkit/formats/lists.h"
 #include "toolkit/formats/text.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
-TEST(Text, EveryCharacterSurvivesUtf8) {
-  for (char32_t character = 0; character <= 0x10FFFF; character += character == 0xD7FF ? 0x801 : 1) {
-    std::string bytes;
-    append_character(bytes, character);
-    std::string_view rest = bytes;
-    ASSERT_TRUE(take_character(rest) == character && rest.empty()) << uint32_t{character};
-  }
+TEST(Text, WhatIsNoCharacterIsReplaced) {
+  EXPECT_EQ(utf8_of(std::u32string{U'é', char32_t{0xD800}, char32_t{0x110000}}), "é\uFFFD\uFFFD");
 }
 
 TEST(Text, NothingPrintableSteersATerminal) {
   EXPECT_EQ(printable("é\x1b[2J\u009b\u2028"), "é\\x1b[2J\\x9b\\u2028");
-  EXPECT_EQ(printable("\x9b|\xC0\x9B|\xE2\x82"), "\uFFFD|\uFFFD\uFFFD|\uFFFD\uFFFD");
+  EXPECT_EQ(printable("\x9b|\xC0\x9B|\xE2\x82"), "\uFFFD|\uFFFD|\uFFFD");
 }
 
 TEST(Csv, TextIsNeverAFormula) {
@@ -46,4 +41,4 @@ TEST(ListRequest, DeepNestingIsRefused) {
 }
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

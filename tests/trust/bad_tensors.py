@@ -38,11 +38,51 @@ def jpeg(claimed_side=64, progressive=False):
     return stream.getvalue().replace(b"\x08\x00\x40\x00\x40", struct.pack(">BHH", 8, *[claimed_side] * 2), 1)
 
 
+def saved(kind, **options):
+    stream = io.BytesIO()
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    Image.fromarray(noise).save(stream, kind, **options)
+    return stream.getvalue()
+
+
+def tiff(side):
+    return saved("TIFF").replace(struct.pack("<HII", 4, 1, 64), struct.pack("<HII", 4, 1, side))
+
+
+def wav(channels=1, rate=8000):
+    layout = struct.pack("<IHHIIHH", 16, 1, channels, rate, 2 * rate, 2, 16)
+    return b"RIFF\x34\0\0\0WAVEfmt " + layout + b"data\x10\0\0\0" + bytes(16)
+
+
 def pb(**fields):
     return TensorProto(data_type=TensorProto.FLOAT, **fields).SerializeToString()
 
 
 BAD_TENSORS = {
+    "WebP cut short": ("x.webp", saved("WEBP")[:-200], "WebP"),
+    "TIFF cut short": ("x.tif", saved("TIFF")[:-200], "TIFF"),
+    "TIFF without its directory": ("x.tif", saved("TIFF", compression="tiff_lzw")[:-300], "TIFF"),
+    "TIFF beyond the limit": ("x.tif", tiff(60_000), "limit"),
+    "TIFF larger than its data": ("x.tif", tiff(10_000), "TIFF"),
+    "BMP cut short": ("x.bmp", saved("BMP")[:-200], "BMP"),
+    "BMP of a huge size": (
+        "x.bmp",
+        saved("BMP").replace(struct.pack("<2I", 64, 64), b"\0\0\0\x7f" * 2),
+        "BMP",
+    ),
+    "PPM larger than its data": ("x.ppm", b"P6 60000 60000 255 abc", "PPM"),
+    "PPM without a size": ("x.ppm", b"P6 #", "PPM"),
+    "WAV cut in the header": ("x.wav", wav()[:30], "sound"),
+    "WAV without channels": ("x.wav", wav(channels=0), "sound"),
+    "WAV without a rate": ("x.wav", wav(rate=0), "sound"),
+    "FLAC of noise": ("x.flac", b"fLaC" + bytes(range(256)), "sound"),
+    "CSV with an open quote": ("x.csv", b'a,b\n1,"2\n3,4\n', "line 2", "never closed"),
+    "CSV with a short row": ("x.csv", b"1,2\n3,4\n5\n6,7\n", "line 3"),
+    "CSV with a word": ("x.csv", b"1,2\n3,four\n", "line 2", "four"),
+    "CSV with two decimal marks": ("x.csv", b"1,5;2\n3.5;4\n", "decimal mark"),
+    "CSV of a header alone": ("x.csv", b"a,b\n", "no rows"),
+    "CSV of commas alone": ("x.csv", b"," * 1_000_000, "no rows"),
+    "CSV that is not text": ("x.csv", bytes(range(256)), "not text"),
     "empty npy": ("x.npy", b"", "empty"),
     "npy that is text": ("x.npy", b"1, 2, 3\n"),
     "npy cut in the header": ("x.npy", npy((4,))[:30]),

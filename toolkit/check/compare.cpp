@@ -6,7 +6,7 @@
 #include "toolkit/formats/elements.h"
 #include "toolkit/formats/maps.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 struct Tally {
@@ -64,6 +64,14 @@ Ints position_of(int64_t index, const Shape& shape) {
   return position;
 }
 
+Comparison verdict_of(const Tally& tally, const Tensor& actual, const Tensor& expected) {
+  if (tally.differing == 0) return {.max_error = tally.max_error};
+  return {format("{} of {} elements differ; the worst, at {}, is {} but should be {}", tally.differing,
+                 actual.count(), position_of(tally.worst, actual.shape()), element_text(actual, tally.worst),
+                 element_text(expected, tally.worst)),
+          tally.differing, tally.max_error};
+}
+
 Comparison compare_sequences(const Tensors& actual, const Tensors& expected, const Tolerance& tolerance) {
   if (actual.size() != expected.size()) {
     return {format("got a sequence of {} tensors, expected {}", actual.size(), expected.size())};
@@ -96,14 +104,12 @@ Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance
     return compare_maps(actual, expected, tolerance);
   if (actual.type() != expected.type())
     return {format("got {}, expected {}", actual.type(), expected.type())};
-
-  const Tally tally = is_float(actual.dtype()) ? tally_floats(actual, expected, tolerance)
-                                               : tally_exactly(actual.aligned(), expected.aligned());
-  if (tally.differing == 0) return {.max_error = tally.max_error};
-  return {format("{} of {} elements differ; the worst, at {}, is {} but should be {}", tally.differing,
-                 actual.count(), position_of(tally.worst, actual.shape()), element_text(actual, tally.worst),
-                 element_text(expected, tally.worst)),
-          tally.differing, tally.max_error};
+  if (is_float(actual.dtype())) return compare_as_reals(actual, expected, tolerance);
+  return verdict_of(tally_exactly(actual.aligned(), expected.aligned()), actual, expected);
 }
 
-}  // namespace onnxrun
+Comparison compare_as_reals(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  return verdict_of(tally_floats(actual, expected, tolerance), actual, expected);
+}
+
+}  // namespace onnxrun::toolkit

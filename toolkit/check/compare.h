@@ -6,7 +6,7 @@
 
 #include "core/tensor.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
 // A float matches if |actual - expected| <= atol + rtol * |expected|.
 struct Tolerance {
@@ -26,4 +26,7 @@ struct Comparison {
 // Sequences are compared element by element, and maps key by key.
 Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
 
-}  // namespace onnxrun
+// Tensors of numbers of the same shape and of any types, as float64.
+Comparison compare_as_reals(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
+
+}  // namespace onnxrun::toolkit

@@ -1,18 +1,21 @@
 #include "toolkit/feed/adapt.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "core/array.h"
 #include "core/log.h"
-#include "runtime/runner.h"
 #include "toolkit/formats/elements.h"
 
-namespace onnxrun::cli {
+namespace onnxrun::toolkit {
 namespace {
 
-[[noreturn]] void refuse(const Port& port, const std::string& got, const std::string& cure) {
-  fail(Fault::Input, "input \"{}\": the model wants {}, but got {}; {}", port.name, describe_type(port), got,
-       cure);
+[[noreturn]] void refuse(const Port& port, const std::string& got, Cure cure = {}) {
+  fail(Fault::Input, std::move(cure), "input \"{}\": the model wants {}, but got {}", port.name,
+       describe_type(port), got);
 }
+
+void check_tensor(const Port& port, const Tensor& tensor) { check_input(port, to_array(tensor)); }
 
 int64_t rank_of(const Port& port, int64_t if_free) { return port.shape ? std::ssize(*port.shape) : if_free; }
 
@@ -20,8 +23,6 @@ int64_t rank_of(const Port& port, int64_t if_free) { return port.shape ? std::ss
 int64_t size_from_end(const Port& port, int64_t back) {
   return rank_of(port, 0) >= back ? (port.shape->end() - back)->size : -1;
 }
-
-bool is_channel_count(int64_t size) { return size == 1 || size == 3 || size == 4; }
 
 Layout layout_of(const Port& port) {
   const bool last = !is_channel_count(size_from_end(port, 3)) && is_channel_count(size_from_end(port, 1));
@@ -47,10 +48,10 @@ Tensor with_type_of(const Port& port, const Tensor& tensor) {
     return converted;
   const std::string got = describe_tensor(tensor.type());
   if (is_float(tensor.dtype()))
-    refuse(port, got, "floats are never rounded to integers unasked, so convert them first");
+    refuse(port, got + "; floats are never rounded to integers unasked, so convert them first");
   if (is_integer(tensor.dtype())) {
     const Statistics range = statistics_of(tensor);
-    refuse(port, got, format("its values, from {:.0f} to {:.0f}, do not all fit", range.min, range.max));
+    refuse(port, format("{}; its values, from {:.0f} to {:.0f}, do not all fit", got, range.min, range.max));
   }
   return converted;
 }
@@ -77,7 +78,7 @@ Tensor convert_safely(const Tensor& tensor, DataType dtype) {
 
 Tensor adapt_array(Tensor array, const Port& port, std::optional<Layout> layout) {
   if (array.kind() != Kind::Tensor || port.is_sequence) {
-    check_input(port, array);
+    check_tensor(port, array);
     return array;
   }
   const TensorType given = array.type();
@@ -91,13 +92,13 @@ Tensor adapt_array(Tensor array, const Port& port, std::optional<Layout> layout)
   }
   if (!fits(port, array.shape())) {
     if (fits_after_leaving(Layout::ChannelsLast))
-      refuse(port, describe_tensor(given), "for channels last, add --layout nhwc");
+      refuse(port, format("{}, with channels last", given), {"layout", "nhwc"});
     if (fits_after_leaving(Layout::ChannelsFirst))
-      refuse(port, describe_tensor(given), "for channels first, add --layout nchw");
-    check_input(port, array.reshaped(given.shape));
+      refuse(port, format("{}, with channels first", given), {"layout", "nchw"});
+    check_tensor(port, array.reshaped(given.shape));
   }
   array = with_type_of(port, array);
-  check_input(port, array);
+  check_tensor(port, array);
   if (array.dtype() != given.dtype) {
     log(Severity::Notice,
         format("input \"{}\" is converted from {} to {}", port.name, given.dtype, array.dtype()));
@@ -110,29 +111,35 @@ Tensor adapt_literal(const Tensor& literal, const Port& port) {
   const bool is_untyped_float = port.dtype == DataType::Undefined && is_float(literal.dtype());
   Tensor tensor = is_untyped_float ? convert(literal, DataType::Float32) : with_type_of(port, literal);
   if (fits(port, padded)) tensor = tensor.reshaped(padded);
-  check_input(port, tensor);
+  check_tensor(port, tensor);
   return tensor;
 }
 
-Tensor adapt_picture(Bytes file, const Port& port, const Framing& framing, const Levels& levels,
-                     size_t memory_limit) {
+int64_t picture_channels(const Port& port) {
   const int64_t rank = rank_of(port, 4);
-  const Layout layout = layout_of(port);
-  const int64_t declared = size_from_end(port, layout == Layout::ChannelsLast ? 1 : 3);
+  const int64_t declared = size_from_end(port, layout_of(port) == Layout::ChannelsLast ? 1 : 3);
   const int64_t channels = rank == 2 ? 1 : declared < 0 ? 3 : declared;
-  const DataType dtype = port.dtype == DataType::Undefined ? DataType::Float32 : port.dtype;
-  if (rank < 2 || !is_channel_count(channels) || port.is_sequence ||
-      !(is_float(dtype) || is_integer(dtype))) {
-    refuse(port, "a picture", "give it an .npy file");
-  }
+  const DataType dtype = element_type(port);
+  if (rank < 2 || !is_channel_count(channels) || port.is_sequence || !(is_float(dtype) || is_integer(dtype)))
+    refuse(port, "a picture; give it an .npy file");
+  return channels;
+}
 
-  const int64_t affordable = memory_limit / (3 + channels * size_of(dtype));
-  const bool is_framed = framing.resize || framing.crop;
-  const Picture picture =
-      frame(read_picture(file, channels, is_framed ? memory_limit / 3 : affordable), framing);
-  check_picture_size(picture.size(), affordable);
-  const auto [width, height] = picture.size();
-  const bool last = rank > 2 && layout == Layout::ChannelsLast;
+int64_t affordable_pixels(const Port& port, const FeedOptions& options) {
+  const int64_t bytes =
+      3 + (options.framing.is_set() ? 0 : picture_channels(port) * size_of(element_type(port)));
+  return options.memory_limit / bytes;
+}
+
+Tensor adapt_picture(Picture picture, const Port& port, const FeedOptions& options) {
+  const int64_t channels = picture_channels(port);
+  const DataType dtype = element_type(port);
+  const Size size = place(picture.size(), options.framing).framed();
+  check_picture_size(size, options.memory_limit / (3 + channels * size_of(dtype)));
+
+  const auto [width, height] = size;
+  const int64_t rank = rank_of(port, 4);
+  const bool last = rank > 2 && layout_of(port) == Layout::ChannelsLast;
   const Shape shape = with_leading_ones(rank == 2 ? Shape{height, width}
                                         : last    ? Shape{height, width, channels}
                                                   : Shape{channels, height, width},
@@ -141,11 +148,52 @@ Tensor adapt_picture(Bytes file, const Port& port, const Framing& framing, const
     const int64_t wanted_width = size_from_end(port, last ? 2 : 1);
     const int64_t wanted_height = size_from_end(port, last ? 3 : 2);
     const Size wanted{wanted_width < 0 ? width : wanted_width, wanted_height < 0 ? height : wanted_height};
-    refuse(port, format("a picture of {}x{}", width, height),
-           wanted == picture.size() ? "give it an .npy file"
-                                    : format("add --resize {}x{}, or --crop", wanted.width, wanted.height));
+    const std::string got = format("a picture of {}x{}", width, height);
+    if (wanted == size) refuse(port, got + "; give it an .npy file");
+    refuse(port, got, {"resize", format("{}x{}", wanted.width, wanted.height)});
   }
-  return picture_to_tensor(picture, dtype, layout, levels).reshaped(shape);
+  picture = with_channels(picture, channels);
+  picture = frame(picture, options.framing);
+  return picture_to_tensor(picture, dtype, layout_of(port), options.levels).reshaped(shape);
 }
 
-}  // namespace onnxrun::cli
+// The samples go along the last axis that may be long. An axis that is declared as a few is the channels'.
+Tensor adapt_sound(const Tensor& sound, const Port& port) {
+  constexpr int64_t kMostChannels = 8;
+  const int64_t frames = sound.shape()[0];
+  const int64_t given = sound.shape()[1];
+  const std::string got = format("{} in {}", counted(frames, "sample"), counted(given, "channel"));
+  if (!is_float(element_type(port)) || port.is_sequence || rank_of(port, 2) == 0)
+    refuse(port, "sound, of " + got);
+
+  Shape shape(rank_of(port, 2), 1);
+  const auto declared = [&](int64_t axis) { return size_from_end(port, std::ssize(shape) - axis); };
+  const auto is_few = [&](int64_t axis) { return declared(axis) >= 1 && declared(axis) <= kMostChannels; };
+  int64_t time = std::ssize(shape) - 1;
+  while (time > 0 && is_few(time)) --time;
+  if (is_few(time)) time = std::ssize(shape) - 1;
+  shape[time] = frames;
+  int64_t channels = 1;
+  bool is_planar = true;
+  for (int64_t axis = 0; axis < std::ssize(shape) && channels == 1; ++axis) {
+    if (axis == time || !is_few(axis)) continue;
+    channels = shape[axis] = declared(axis);
+    is_planar = axis < time;
+  }
+  if (channels != 1 && given != 1 && given != channels) refuse(port, got);
+  if (!fits(port, shape))
+    refuse(port, got, declared(time) > 0 ? Cure{"chunk", std::to_string(declared(time))} : Cure());
+  if (given == 1 && channels == 1) return convert(sound.reshaped(shape), element_type(port));
+
+  Tensor tensor = Tensor::uninitialized(DataType::Float32, shape);
+  for (int64_t i = 0; i < frames; ++i) {
+    const float* samples = sound.data<float>() + i * given;
+    for (int64_t c = 0; c < channels; ++c) {
+      tensor.mutable_data<float>()[is_planar ? c * frames + i : i * channels + c] =
+          given == channels ? samples[c] : std::accumulate(samples, samples + given, 0.0F) / given;
+    }
+  }
+  return convert(tensor, element_type(port));
+}
+
+}  // namespace onnxrun::toolkit

@@ -3,7 +3,7 @@
 #include "toolkit/formats/elements.h"
 #include "toolkit/formats/text.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
 std::string csv_text(std::string_view text) {
   std::string field = printable(text);
@@ -36,4 +36,4 @@ void write_csv(OutputFile& file, const Tensor& tensor) {
   file.write(text);
 }
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 template <class T>
@@ -90,4 +90,4 @@ Tensor permute_axes(const Tensor& tensor, const Ints& order) {
   return result;
 }
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -7,7 +7,7 @@
 
 #include "core/convert.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
 // Elements [range.begin, range.end) in row-major order, as a vector that shares them.
 Tensor flat_slice(const Tensor& tensor, Range range);
@@ -43,4 +43,4 @@ Statistics statistics_of(const Tensor& tensor);
 // A copy whose axis i is the tensor's axis order[i].
 Tensor permute_axes(const Tensor& tensor, const Ints& order);
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -1,4 +1,3 @@
-// The one file that includes nlohmann/json.
 #include "toolkit/formats/lists.h"
 
 #include <algorithm>
@@ -8,12 +7,10 @@
 #include "core/limits.h"
 #include "toolkit/formats/text.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 using Json = nlohmann::json;
-
-constexpr size_t kLongestLine = 1 << 20;
 
 Json parse_json(std::string_view text) {
   const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
@@ -26,6 +23,22 @@ Json parse_json(std::string_view text) {
     const std::string_view reason = error.what();
     fail(Fault::Input, "is not valid JSON: {:.200}", reason.substr(reason.find(' ') + 1));
   }
+}
+
+// Of a request that cannot be read to its end, if the id comes early enough.
+std::string leading_id(std::string_view line) {
+  constexpr size_t kSearched = 4096;
+  std::string id;
+  bool is_next = false;
+  const auto watch = [&](int depth, Json::parse_event_t event, Json& parsed) {
+    using Event = Json::parse_event_t;
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (is_next && event != Event::key) id = parsed.dump(-1, ' ', true);
+    is_next = event == Event::key && parsed == "id";
+    return true;
+  };
+  std::ignore = Json::parse(line.substr(0, kSearched), watch, false);
+  return id;
 }
 
 ListRequest::Files read_files(const Json& object, const std::string& key) {
@@ -78,11 +91,9 @@ std::vector<std::string> LineSplitter::feed(std::string_view piece) {
     if (nul_separated_ ? letter == '\0' : letter == '\n' || letter == '\r') {
       end_line(lines);
     } else if (letter == '\0') {
-      fail(Fault::Input,
-           "holds a NUL byte: save UTF-16 text as UTF-8, and give -0 for a list from `find -print0`");
-    } else if (line_.size() == kLongestLine) {
-      fail(Fault::Input, "has a line of more than {}", format_bytes(kLongestLine));
-    } else {
+      fail(Fault::Input, Cure{"null"},
+           "holds a NUL byte, as UTF-16 text does, or a list from `find -print0`");
+    } else if (line_.size() <= kLongestLine) {
       line_ += letter;
     }
   }
@@ -93,6 +104,7 @@ std::vector<std::string> LineSplitter::feed(std::string_view piece) {
 void LineSplitter::end_line(std::vector<std::string>& lines) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::string line = std::exchange(line_, {});
+  if (line.size() > kLongestLine) return lines.push_back(std::move(line));
   if (!nul_separated_ && line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
   if (!(nul_separated_ ? line : trimmed(line)).empty()) lines.push_back(std::move(line));
 }
@@ -106,6 +118,8 @@ std::vector<std::string> read_lines(std::string_view text, bool nul_separated) {
 
 ListRequest parse_request(std::string_view line) {
   ListRequest request;
+  if (line.size() > kLongestLine)
+    return {.id = leading_id(line), .problem = format("is longer than {}", format_bytes(kLongestLine))};
   try {
     if (!trimmed(line).starts_with('{'))
       fail(Fault::Input, "is not a JSON object; for an array, use `jq -c '.[]'`");
@@ -156,4 +170,4 @@ Tensor parse_literal(std::string_view text) {
   fail(Fault::Input, "a literal must be all numbers, all booleans or all strings");
 }
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

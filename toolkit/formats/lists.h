@@ -8,10 +8,13 @@
 
 #include "core/tensor.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
+
+inline constexpr size_t kLongestLine = 64 << 20;
 
 // Cuts text that arrives in pieces into lines that are not blank. Lines end in LF, CRLF or CR, and byte-order
-// marks are dropped. With `nul_separated` they end in NUL, and are taken exactly as they are.
+// marks are dropped. With `nul_separated` they end in NUL, and are taken exactly as they are. A line that is
+// too long keeps one byte more than kLongestLine.
 class LineSplitter {
  public:
   explicit LineSplitter(bool nul_separated = false) : nul_separated_(nul_separated) {}
@@ -45,4 +48,4 @@ ListRequest parse_request(std::string_view line);
 bool looks_like_literal(std::string_view text);
 Tensor parse_literal(std::string_view text);
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -4,7 +4,7 @@
 
 #include "toolkit/formats/elements.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
 std::optional<Tensor> values_in_order(const Tensor& map, const Tensor& keys) {
   if (map.keys() == keys) return map.mapped();
@@ -39,4 +39,4 @@ Tensor stacked(const Tensors& parts, Shape shape) {
   return all;
 }
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -5,7 +5,7 @@
 
 #include "core/tensor.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
 // The table of a map. Any other value is given as it is.
 inline const Tensor& as_table(const Tensor& value) {
@@ -18,4 +18,4 @@ std::optional<Tensor> values_in_order(const Tensor& map, const Tensor& keys);
 // Joins `parts`, each with the elements of `shape`, along a new first axis.
 Tensor stacked(const Tensors& parts, Shape shape);
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -8,7 +8,7 @@
 #include "toolkit/formats/elements.h"
 #include "toolkit/formats/text.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -148,12 +148,13 @@ Tensor decode_strings(const NpyHeader& header, const Shape& shape, std::string_v
   Tensor tensor = Tensor::uninitialized(DataType::String, shape);
   for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
     const std::string_view item = data.substr(i * header.item_bytes, header.item_bytes);
-    std::string text(header.kind == 'S' ? item : "");
+    std::u32string characters;
     for (size_t at = 0; header.kind == 'U' && at < item.size(); at += 4) {
       uint32_t character = 0;
       std::memcpy(&character, item.data() + at, 4);
-      append_character(text, header.big_endian ? __builtin_bswap32(character) : character);
+      characters += header.big_endian ? __builtin_bswap32(character) : character;
     }
+    std::string text = header.kind == 'S' ? std::string(item) : utf8_of(characters);
     text.erase(text.find_last_not_of('\0') + 1);
     tensor.mutable_data<Text>()[i] = Text(text);
   }
@@ -172,12 +173,6 @@ Tensor decode_numbers(const NpyHeader& header, const Tensor& stored) {
   return tensor;
 }
 
-bool is_utf8(Text text) {
-  std::string copy;
-  for (std::string_view rest = text.view(); !rest.empty();) append_character(copy, take_character(rest));
-  return copy == text.view();
-}
-
 // Padded with zeros to the longest string.
 Tensor encode_byte_strings(const Tensor& tensor) {
   int64_t width = 1;
@@ -194,9 +189,7 @@ Tensor encode_strings(const Tensor& tensor) {
   std::vector<std::u32string> strings;
   int64_t width = 1;
   for (const Text& text : tensor.values<Text>()) {
-    std::u32string& characters = strings.emplace_back();
-    for (std::string_view rest = text.view(); !rest.empty();) characters += take_character(rest);
-    width = std::max<int64_t>(width, characters.size());
+    width = std::max<int64_t>(width, strings.emplace_back(characters_of(text.view())).size());
   }
   Tensor body = Tensor::zeros(DataType::UInt32, {tensor.count(), width});
   for (size_t i = 0; i < strings.size(); ++i)
@@ -245,7 +238,7 @@ NpyParts encode_npy(const Tensor& tensor) {
     fail(Fault::Usage, "an npy file cannot hold {}; write a .pb file", tensor.type());
   const DataType dtype = tensor.dtype();
   if (dtype == DataType::String) {
-    const bool is_text = std::ranges::all_of(tensor.values<Text>(), is_utf8);
+    const bool is_text = std::ranges::all_of(tensor.values<Text>(), is_utf8, &Text::view);
     const Tensor body = is_text ? encode_strings(tensor) : encode_byte_strings(tensor);
     return {header_for(format("{}{}", is_text ? "<U" : "|S", body.shape().back()), tensor.shape()), body};
   }
@@ -260,4 +253,4 @@ NpyParts encode_npy(const Tensor& tensor) {
   return encode_npy(convert(tensor.aligned(), wider));
 }
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

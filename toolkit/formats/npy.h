@@ -4,7 +4,7 @@
 #include "core/system/mapped_file.h"
 #include "core/tensor.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
 struct NpyHeader {
   TensorType type;
@@ -35,4 +35,4 @@ struct NpyParts {
 };
 NpyParts encode_npy(const Tensor& tensor);
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -10,7 +10,7 @@
 
 #include "toolkit/formats/npy.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
@@ -169,4 +169,4 @@ void write_npz(OutputFile& file, const NamedTensors& arrays) {
   fail(Fault::Run, "cannot write {}: {}", file.path(), zip_strerror(archive.get()));
 }
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -5,9 +5,9 @@
 
 #include "core/system/mapped_file.h"
 #include "core/tensor.h"
-#include "toolkit/formats/output_file.h"
+#include "toolkit/system/output_file.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
 bool is_npz(Bytes bytes);
 
@@ -20,4 +20,4 @@ NamedTensors read_npz(Bytes bytes, const NpzFilter& wanted = nullptr, const Mapp
 // Uncompressed, and the same bytes every time.
 void write_npz(OutputFile& file, const NamedTensors& arrays);
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

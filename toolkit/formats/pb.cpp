@@ -10,7 +10,7 @@
 #include "toolkit/formats/elements.h"
 #include "toolkit/formats/maps.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 constexpr size_t kLargestMessage = INT_MAX;
@@ -162,4 +162,4 @@ std::string write_pb(const Tensor& tensor, const std::string& name, PbForm form)
   return serialize(proto, name);
 }
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -1,44 +1,39 @@
 #include "toolkit/formats/text.h"
 
-#include <array>
-#include <bit>
+#include <utf8.h>
+
+#include <algorithm>
 #include <cstdint>
 
 #include "core/error.h"
 
-namespace onnxrun {
-namespace {
+namespace onnxrun::toolkit {
 
-// The first character that needs each number of continuation bytes.
-constexpr std::array<char32_t, 4> kFirstOfLength = {0, 0x80, 0x800, 0x10000};
+std::u32string characters_of(std::string_view text) { return utf8::utf8to32(utf8::replace_invalid(text)); }
 
-bool is_character(char32_t code) { return code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF); }
-
-}  // namespace
-
-char32_t take_character(std::string_view& text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  const size_t following = std::countl_one(lead) - 1;
-  if (following == 0 || following > 3 || following > text.size()) return kReplacementCharacter;
-  char32_t code = lead & (0x3F >> following);
-  for (size_t i = 0; i < following; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return kReplacementCharacter;
-    code = code << 6 | (text[i] & 0x3F);
+std::string utf8_of(std::u32string_view characters) {
+  std::string text;
+  for (const char32_t code : characters) {
+    const bool is_character = code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
+    utf8::append(is_character ? code : U'\uFFFD', text);
   }
-  if (code < kFirstOfLength[following] || !is_character(code)) return kReplacementCharacter;
-  text.remove_prefix(following);
-  return code;
+  return text;
 }
 
-void append_character(std::string& text, char32_t character) {
-  if (!is_character(character)) character = kReplacementCharacter;
-  int following = 3;
-  while (character < kFirstOfLength[following]) --following;
-  const unsigned marker = following == 0 ? 0 : 0xFF80 >> following;
-  text += static_cast<char>(marker | character >> 6 * following);
-  while (following-- > 0) text += static_cast<char>(0x80 | (character >> 6 * following & 0x3F));
+bool is_utf8(std::string_view text) { return utf8::is_valid(text); }
+
+std::string decode_text(std::string_view bytes) {
+  const bool is_big_endian = bytes.starts_with("\xFE\xFF");
+  if (!is_big_endian && !bytes.starts_with("\xFF\xFE"))
+    return std::string(bytes.substr(utf8::starts_with_bom(bytes) ? 3 : 0));
+  std::u16string units;
+  for (size_t at = 2; at + 1 < bytes.size(); at += 2)
+    units += (bytes[at + (is_big_endian ? 0 : 1)] & 0xFF) << 8 | (bytes[at + (is_big_endian ? 1 : 0)] & 0xFF);
+  try {
+    return utf8::utf16to8(units);
+  } catch (const utf8::exception&) {
+    fail(Fault::Input, "is damaged UTF-16 text");
+  }
 }
 
 bool is_control(char32_t character) {
@@ -46,14 +41,15 @@ bool is_control(char32_t character) {
          (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
 }
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view text, bool as_json) {
+  if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; }))
+    return std::string(text);
   std::string result;
-  while (!text.empty()) {
-    const uint32_t character = take_character(text);
-    if (!is_control(character)) {
-      append_character(result, character);
+  for (const uint32_t code : characters_of(text)) {
+    if (!is_control(code)) {
+      utf8::append(code, result);
     } else {
-      result += character < 0x100 ? format("\\x{:02x}", character) : format("\\u{:04x}", character);
+      result += code < 0x100 && !as_json ? format("\\x{:02x}", code) : format("\\u{:04x}", code);
     }
   }
   return result;
@@ -66,4 +62,10 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
 }
 
-}  // namespace onnxrun
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter += letter >= 'A' && letter <= 'Z' ? 'a' - 'A' : 0;
+  return lower;
+}
+
+}  // namespace onnxrun::toolkit

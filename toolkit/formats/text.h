@@ -4,22 +4,27 @@
 #include <string>
 #include <string_view>
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
-inline constexpr char32_t kReplacementCharacter = 0xFFFD;
+// Whatever is not Unicode becomes the replacement character.
+std::u32string characters_of(std::string_view text);
+std::string utf8_of(std::u32string_view characters);
 
-// Removes the first character from `text`, which is not empty. A byte that is not UTF-8 gives the
-// replacement.
-char32_t take_character(std::string_view& text);
-void append_character(std::string& text, char32_t character);
+bool is_utf8(std::string_view text);
+
+// UTF-8, or UTF-16 if its byte-order mark says so, as UTF-8 without the mark.
+std::string decode_text(std::string_view bytes);
 
 // Control codes, and the marks that change the direction of what follows.
 bool is_control(char32_t character);
 
-// Safe to show on a terminal: each control code becomes a visible escape such as \x1b.
-std::string printable(std::string_view text);
+// Safe to show on a terminal: each control code becomes a visible escape such as \x1b or, `as_json`, \u001b.
+std::string printable(std::string_view text, bool as_json = false);
 
 // Without white space at either end.
 std::string_view trimmed(std::string_view text);
 
-}  // namespace onnxrun
+// Of the ASCII letters.
+std::string lower_case(std::string_view text);
+
+}  // namespace onnxrun::toolkit

@@ -5,9 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "toolkit/picture/codecs.h"
-
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 using Colour = std::array<float, 3>;
@@ -71,7 +69,7 @@ Size span_of(Size map, Size picture) {
 
 }  // namespace
 
-void write_heat_map(OutputFile& file, std::span<const float> values, Size size, const Picture* backdrop) {
+Picture heat_map(std::span<const float> values, Size size, const Picture* backdrop) {
   const Heat heat_of(values);
   const Size canvas = backdrop != nullptr ? backdrop->size() : size;
   const Size span = span_of(size, canvas);
@@ -80,26 +78,27 @@ void write_heat_map(OutputFile& file, std::span<const float> values, Size size, 
     columns.emplace_back((x + 0.5) * size.width / span.width - 0.5, size.width);
 
   std::vector<float> heats(size.width);
-  write_png(file, canvas, 3, [&](int64_t y, uint8_t* row) {
+  Picture picture(canvas, 3, DataType::UInt8);
+  for (int64_t y = 0; y < canvas.height; ++y) {
+    uint8_t* row = picture.row(y);
     const Between rows((y + 0.5) * size.height / span.height - 0.5, size.height);
     for (int64_t x = 0; x < size.width; ++x) {
       heats[x] =
           rows.mix(heat_of(values[rows.low * size.width + x]), heat_of(values[rows.high * size.width + x]));
     }
-    // The high byte of a 16-bit sample is its second.
-    const int64_t depth = backdrop != nullptr && backdrop->is_deep() ? 2 : 1;
-    const uint8_t* behind = backdrop != nullptr ? backdrop->row(y) + depth - 1 : nullptr;
+    const uint8_t* behind = backdrop != nullptr ? backdrop->row(y) : nullptr;
     for (int64_t x = 0; x < canvas.width; ++x) {
       const float heat = columns[x].mix(heats[columns[x].low], heats[columns[x].high]);
       const Between stops(heat * (kRamp.size() - 1), kRamp.size());
       const float opacity = kHottestOpacity * std::min(3 * heat, 1.0F);
       for (int c = 0; c < 3; ++c) {
         float level = stops.mix(kRamp[stops.low][c], kRamp[stops.high][c]);
-        if (behind != nullptr) level = level * opacity + behind[(3 * x + c) * depth] * (1 - opacity);
+        if (behind != nullptr) level = level * opacity + behind[3 * x + c] * (1 - opacity);
         row[3 * x + c] = static_cast<uint8_t>(level);
       }
     }
-  });
+  }
+  return picture;
 }
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

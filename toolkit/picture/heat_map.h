@@ -1,12 +1,11 @@
 // A map of values as colours, from black through purple and orange to pale yellow.
 #pragma once
 
-#include "toolkit/formats/output_file.h"
 #include "toolkit/picture/picture.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
-// With an RGB `backdrop`, the map is enlarged to cover that, and is the more opaque the hotter it is.
-void write_heat_map(OutputFile& file, std::span<const float> values, Size size, const Picture* backdrop);
+// With an 8-bit RGB `backdrop`, the map is enlarged to cover that, and is the more opaque the hotter it is.
+Picture heat_map(std::span<const float> values, Size size, const Picture* backdrop);
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

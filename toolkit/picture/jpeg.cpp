@@ -1,5 +1,6 @@
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 // libjpeg's headers need FILE and size_t, and one needs the other.
 #include <jpeglib.h>
 // (so they stay in this order)
@@ -7,7 +8,7 @@
 
 #include "toolkit/picture/codecs.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 // On x86-64 an exception passes through C frames as safely as the longjmp that libjpeg expects.
@@ -15,6 +16,7 @@ namespace {
   std::array<char, JMSG_LENGTH_MAX> reason{};
   codec->err->format_message(codec, reason.data());
   if (codec->err->msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
+  if (codec->is_decompressor == FALSE) fail(Fault::Run, "cannot make a JPEG: {}", reason.data());
   fail(Fault::Input, "is a damaged or unsupported JPEG: {}", reason.data());
 }
 
@@ -50,11 +52,30 @@ struct Decoder : jpeg_decompress_struct {
   jpeg_progress_mgr monitor{.progress_monitor = limit_scans};
 };
 
-std::string find_exif(const Decoder& decoder) {
+struct Encoder : jpeg_compress_struct {
+  Encoder() : jpeg_compress_struct{} {
+    err = jpeg_std_error(&errors);
+    errors.error_exit = throw_failure;
+    jpeg_create_compress(this);
+    jpeg_mem_dest(this, &bytes, &size);
+  }
+  Encoder(const Encoder&) = delete;
+  Encoder& operator=(const Encoder&) = delete;
+  ~Encoder() {
+    jpeg_destroy_compress(this);
+    std::free(bytes);
+  }
+
+  jpeg_error_mgr errors{};
+  unsigned char* bytes = nullptr;
+  unsigned long size = 0;
+};
+
+std::string_view find_exif(const Decoder& decoder) {
   constexpr std::string_view kSignature("Exif\0\0", 6);
   for (const jpeg_marker_struct* marker = decoder.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-    if (data.starts_with(kSignature)) return std::string(data.substr(kSignature.size()));
+    if (data.starts_with(kSignature)) return data.substr(kSignature.size());
   }
   return {};
 }
@@ -68,7 +89,7 @@ void inks_to_rgb(const uint8_t* inks, uint8_t* rgb, int64_t width) {
 
 }  // namespace
 
-DecodedPicture decode_jpeg(Bytes bytes, int64_t affordable_pixels) {
+DecodedPicture decode_jpeg(Bytes bytes, const PictureRequest& request) {
   Decoder decoder;
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_save_markers(&decoder, JPEG_APP0 + 1, UINT16_MAX);
@@ -81,12 +102,12 @@ DecodedPicture decode_jpeg(Bytes bytes, int64_t affordable_pixels) {
     fail(Fault::Input, "is a JPEG that is cut short: {} bytes cannot hold {}x{} pixels", bytes.size(),
          size.width, size.height);
   }
-  check_picture_size(size, affordable_pixels);
+  check_picture_size(size, request.affordable_pixels);
   const bool has_inks = decoder.out_color_space == JCS_CMYK;
   if (!has_inks) decoder.out_color_space = JCS_RGB;
   jpeg_start_decompress(&decoder);
 
-  DecodedPicture decoded{Picture(size, 3, DataType::UInt8), find_exif(decoder)};
+  DecodedPicture decoded{Picture(size, 3, DataType::UInt8), orientation_in(find_exif(decoder))};
   std::vector<uint8_t> inks(has_inks ? 4 * size.width : 0);
   for (int64_t y = 0; y < size.height; ++y) {
     uint8_t* row = has_inks ? inks.data() : decoded.picture.row(y);
@@ -96,4 +117,24 @@ DecodedPicture decode_jpeg(Bytes bytes, int64_t affordable_pixels) {
   return decoded;
 }
 
-}  // namespace onnxrun
+void write_jpeg(OutputFile& file, const Picture& picture) {
+  constexpr int kQuality = 95;
+  Encoder encoder;
+  encoder.image_width = picture.size().width;
+  encoder.image_height = picture.size().height;
+  encoder.input_components = picture.channels();
+  encoder.in_color_space = picture.channels() == 1   ? JCS_GRAYSCALE
+                           : picture.channels() == 3 ? JCS_RGB
+                                                     : JCS_EXT_RGBX;
+  jpeg_set_defaults(&encoder);
+  jpeg_set_quality(&encoder, kQuality, TRUE);
+  jpeg_start_compress(&encoder, TRUE);
+  for (int64_t y = 0; y < picture.size().height; ++y) {
+    uint8_t* row = picture.row(y);
+    jpeg_write_scanlines(&encoder, &row, 1);
+  }
+  jpeg_finish_compress(&encoder);
+  file.write({reinterpret_cast<const char*>(encoder.bytes), encoder.size});
+}
+
+}  // namespace onnxrun::toolkit

@@ -2,7 +2,7 @@
 
 #include "toolkit/picture/codecs.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 namespace {
 
 // On x86-64 an exception passes through C frames as safely as the longjmp that libpng expects.
@@ -42,7 +42,8 @@ void put_bytes(png_structp png, png_bytep data, size_t size) {
 
 }  // namespace
 
-DecodedPicture decode_png(Bytes bytes, bool with_alpha, int64_t affordable_pixels) {
+DecodedPicture decode_png(Bytes bytes, const PictureRequest& request) {
+  const auto [with_alpha, affordable_pixels] = request;
   const Codec codec(png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, fail_to_decode, ignore_warning),
                     [](png_structpp png, png_infopp info) { png_destroy_read_struct(png, info, nullptr); });
   png_structp png = codec.png;
@@ -79,27 +80,27 @@ DecodedPicture decode_png(Bytes bytes, bool with_alpha, int64_t affordable_pixel
   png_read_end(png, codec.info);
   png_bytep exif = nullptr;
   if (png_uint_32 length = 0; png_get_eXIf_1(png, codec.info, &length, &exif) != 0)
-    decoded.exif.assign(exif, exif + length);
+    decoded.orientation = orientation_in({reinterpret_cast<const char*>(exif), length});
   return decoded;
 }
 
-void write_png(OutputFile& file, Size size, int64_t channels,
-               const std::function<void(int64_t, uint8_t*)>& fill) {
+void write_png(OutputFile& file, const Picture& picture, const Palette* palette) {
   const Codec codec(png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, fail_to_encode, ignore_warning),
                     png_destroy_write_struct);
   png_structp png = codec.png;
   png_set_write_fn(png, &file, put_bytes, [](png_structp) {});
-  png_set_IHDR(png, codec.info, size.width, size.height, 8,
-               channels == 4 ? PNG_COLOR_TYPE_RGBA : PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+  const int kind = palette != nullptr        ? PNG_COLOR_TYPE_PALETTE
+                   : picture.channels() == 1 ? PNG_COLOR_TYPE_GRAY
+                   : picture.channels() == 3 ? PNG_COLOR_TYPE_RGB
+                                             : PNG_COLOR_TYPE_RGBA;
+  png_set_IHDR(png, codec.info, picture.size().width, picture.size().height, 8, kind, PNG_INTERLACE_NONE,
                PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  if (palette != nullptr)
+    png_set_PLTE(png, codec.info, reinterpret_cast<png_const_colorp>(palette), palette->size());
   png_set_compression_level(png, 2);  // the default level takes longer than most models do
   png_write_info(png, codec.info);
-  std::vector<uint8_t> row(size.width * channels);
-  for (int64_t y = 0; y < size.height; ++y) {
-    fill(y, row.data());
-    png_write_row(png, row.data());
-  }
+  for (int64_t y = 0; y < picture.size().height; ++y) png_write_row(png, picture.row(y));
   png_write_end(png, nullptr);
 }
 
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

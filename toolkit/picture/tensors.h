@@ -1,14 +1,15 @@
-// From a picture to a model's input, and from an output to a picture.
+// From a picture to a model's input.
 #pragma once
 
 #include <optional>
 
-#include "toolkit/formats/output_file.h"
 #include "toolkit/picture/picture.h"
 
-namespace onnxrun {
+namespace onnxrun::toolkit {
 
 enum class Layout { ChannelsFirst, ChannelsLast };
+
+inline bool is_channel_count(int64_t size) { return size == 1 || size == 3 || size == 4; }
 
 // A sample becomes (sample / white * scale - mean) / deviation.
 struct Levels {
@@ -18,12 +19,20 @@ struct Levels {
   bool bgr = false;
 };
 
+// The rule of Levels for one channel of a tensor.
+struct ChannelLevels {
+  ChannelLevels(const Levels& levels, DataType dtype, int64_t channel, int64_t channels);
+
+  double value_of(double brightness) const { return (brightness * scale - mean) / deviation; }
+  double brightness_of(double value) const { return (value * deviation + mean) / scale; }
+
+  int64_t colour;  // the picture's channel
+  double scale;
+  double mean;
+  double deviation;
+};
+
 // Of shape [channels, height, width] or [height, width, channels].
 Tensor picture_to_tensor(const Picture& picture, DataType dtype, Layout layout, const Levels& levels);
 
-// Three or four channels are written as colours, by the inverse of `levels`. One channel becomes a heat map
-// from its least value to its greatest, laid over `backdrop` if there is one.
-void write_tensor_as_png(OutputFile& file, const Tensor& tensor, const Levels& levels,
-                         const Picture* backdrop);
-
-}  // namespace onnxrun
+}  // namespace onnxrun::toolkit

@@ -1,19 +1,9 @@
 #include "arguments/bindings.h"
 
-#include <algorithm>
-
-#include "process/paths.h"
+#include "toolkit/system/paths.h"
 
 namespace onnxrun::cli {
 namespace {
-
-Strings value_names(const Model& model) {
-  Strings names = names_of(model.outputs);
-  for (const Value& value : model.graph.values) {
-    if (!value.name.empty()) names.push_back(value.name);
-  }
-  return names;
-}
 
 // An unknown name is kept as a name, to be refused as one, unless the whole argument makes sense as a path.
 Binding split_binding(const std::string& argument, const Strings& names) {
@@ -35,46 +25,7 @@ Binding split_binding(const std::string& argument, const Strings& names) {
 
 }  // namespace
 
-Strings names_of(const std::vector<Port>& ports) {
-  Strings names;
-  for (const Port& port : ports) names.push_back(port.name);
-  return names;
-}
-
-Strings required_inputs(const Model& model) {
-  Strings names;
-  for (const Port& port : model.inputs) {
-    if (!port.has_default) names.push_back(port.name);
-  }
-  return names;
-}
-
-std::string describe_inputs(const Model& model) {
-  Strings inputs;
-  for (const Port& port : model.inputs) {
-    if (!port.has_default) inputs.push_back(format("\"{}\" {}", port.name, describe_type(port)));
-  }
-  return inputs.empty() ? "no inputs" : join(inputs, ", ");
-}
-
-const Port& input_named(const Model& model, const std::string& name) {
-  const auto port = std::ranges::find(model.inputs, name, &Port::name);
-  if (port != model.inputs.end()) return *port;
-  fail(Fault::Input, "there is no input \"{}\"; the model takes {}{}", name, describe_inputs(model),
-       suggestion(name, names_of(model.inputs)));
-}
-
-void check_value_name(const Model& model, const std::string& name) {
-  if (contains(names_of(model.outputs), name)) return;
-  const Strings names = value_names(model);
-  if (contains(names, name)) return;
-  fail(Fault::Usage,
-       "there is no output or other value \"{}\" (start a path that holds \"=\" with ./); the outputs are "
-       "{}{}",
-       name, join(names_of(model.outputs), ", "), suggestion(name, names));
-}
-
-Bindings bind_inputs(const Strings& arguments, const Model& model) {
+Bindings bind_inputs(const Strings& arguments, const ModelInfo& model) {
   Bindings bindings;
   const Strings names = names_of(model.inputs);
   for (const std::string& argument : arguments) {
@@ -84,27 +35,13 @@ Bindings bind_inputs(const Strings& arguments, const Model& model) {
   return bindings;
 }
 
-Bindings bind_values(const Strings& arguments, const Model& model) {
+Bindings bind_values(const Strings& arguments, const ModelFile& model) {
   Bindings bindings;
   for (const std::string& argument : arguments) {
     const Binding& binding = bindings.emplace_back(split_binding(argument, value_names(model)));
     if (!binding.name.empty()) check_value_name(model, binding.name);
   }
   return bindings;
-}
-
-void name_outputs_in_order(Bindings& bindings, const Model& model, bool (*for_all)(const std::string&)) {
-  Strings unnamed = names_of(model.outputs);
-  for (const Binding& binding : bindings) std::erase(unnamed, binding.name);
-  auto next = unnamed.begin();
-  for (Binding& binding : bindings) {
-    if (!binding.name.empty() || for_all(binding.path)) continue;
-    if (next == unnamed.end()) {
-      fail(Fault::Usage, "no output is left for {}: the model has only {}; write NAME=FILE", binding.path,
-           join(names_of(model.outputs), ", "));
-    }
-    binding.name = *next++;
-  }
 }
 
 }  // namespace onnxrun::cli

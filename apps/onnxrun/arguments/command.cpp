@@ -4,14 +4,22 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "core/error.h"
 #include "print/console.h"
-#include "print/words.h"
+#include "vocabulary.h"
 
 namespace onnxrun::cli {
 namespace {
 
 bool is_operand(const Flag& flag) { return !flag.names.starts_with('-'); }
+
+// CLI11 has a syntax of its own for lists in brackets, which would rewrite literals, patterns and file names.
+// It never sees one: a NUL, which no argument can hold, stands in for it.
+std::string with_replaced(std::string text, char before, char after) {
+  std::ranges::replace(text, before, after);
+  return text;
+}
+std::string hidden(const std::string& argument) { return with_replaced(argument, '[', '\0'); }
+std::string shown(const std::string& argument) { return with_replaced(argument, '\0', '['); }
 
 CLI::Option* add_to(CLI::App& app, const Flag& flag) {
   if (is_operand(flag)) {
@@ -68,6 +76,7 @@ bool parse_arguments(const std::string& name, const std::string& purpose, const 
   }
   try {
     std::ranges::reverse(arguments);
+    std::ranges::transform(arguments, arguments.begin(), hidden);
     app.parse(arguments);
   } catch (const CLI::CallForHelp&) {
     print(help_text(name, purpose, usage));
@@ -75,14 +84,16 @@ bool parse_arguments(const std::string& name, const std::string& purpose, const 
   } catch (const CLI::ParseError& error) {
     fail(Fault::Usage, "{}", error.what());
   }
-  refuse_extras(app.remaining(), usage);
+  Strings extras = app.remaining();
+  std::ranges::transform(extras, extras.begin(), shown);
+  refuse_extras(extras, usage);
 
   for (const auto& [flag, option] : options) {
     if (is_operand(*flag) && !flag->names.starts_with('[') && option->empty()) {
       fail(Fault::Usage, "{} is missing; see `onnxrun {} --help`", option->get_name(), name);
     }
     for (const std::string& value : option->results()) {
-      with_context([&] { return option->get_name(); }, [&] { flag->set(value); });
+      with_context([&] { return option->get_name(); }, [&] { flag->set(shown(value)); });
     }
   }
   return true;

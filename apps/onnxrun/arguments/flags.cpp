@@ -6,7 +6,6 @@
 
 #include "core/limits.h"
 #include "print/console.h"
-#include "toolkit/check/compare.h"
 
 namespace onnxrun::cli {
 namespace {
@@ -60,6 +59,12 @@ size_t parse_choice(const std::string& text, const Strings& choices) {
     if (choices[i] == text) return i;
   }
   fail(Fault::Usage, "\"{}\" is not one of {}{}", text, join(choices, ", "), suggestion(text, choices));
+}
+
+std::pair<std::string, std::string> parse_assignment(const std::string& text, const std::string& form) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos) fail(Fault::Usage, "\"{}\" is not {}", text, form);
+  return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
 Setter turn_on(bool& target) {

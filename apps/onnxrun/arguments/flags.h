@@ -2,16 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "arguments/command.h"
 #include "onnxrun.h"
-#include "print/words.h"
-
-namespace onnxrun {
-struct Tolerance;
-}
+#include "toolkit/check/compare.h"
+#include "vocabulary.h"
 
 namespace onnxrun::cli {
 
@@ -32,6 +30,14 @@ Setter choose(Enum& target, const Strings& choices) {
     target = static_cast<Enum>(parse_choice(text, choices));
   };
 }
+
+template <class Enum>
+Setter choose(std::optional<Enum>& target, const Strings& choices) {
+  return [&target, choices](const std::string& text) { choose(target.emplace(), choices)(text); };
+}
+
+// Cuts "NAME=VALUE" at its last "=". `form` is for the message.
+std::pair<std::string, std::string> parse_assignment(const std::string& text, const std::string& form);
 
 Flag model_operand(std::string& path);
 Flag json_flag(bool& json);

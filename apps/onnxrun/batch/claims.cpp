@@ -1,6 +1,6 @@
 #include "batch/claims.h"
 
-#include "process/paths.h"
+#include "toolkit/system/paths.h"
 
 namespace onnxrun::cli {
 namespace {
@@ -14,7 +14,8 @@ size_t content_key(const std::string& path) {
 }
 
 // The same for every path to one name in one folder, whether or not there is a file yet.
-size_t place_key(const std::string& path) {
+size_t place_key(const std::string& link) {
+  const std::string path = link_target(link);
   const std::string folder = folder_of(path);
   return hash_of(format("{} {}", content_key(folder + "."), path.substr(folder.size())));
 }
@@ -22,15 +23,17 @@ size_t place_key(const std::string& path) {
 }  // namespace
 
 void Claims::protect(const std::string& input) {
-  const size_t key = content_key(input);
+  const std::string path = input == "-" ? "/dev/stdin" : input;
+  if (!is_plain_file(path)) return;
+  const size_t key = content_key(path);
   const std::scoped_lock lock(mutex_);
-  if (key != 0) ++readers_[key];
+  ++readers_[key];
 }
 
 std::string Claims::problem_with(const Item& item, const std::string& target) const {
   const auto readers = readers_.find(content_key(target));
   if (readers != readers_.end() && (readers->second > 0 || !item.names_its_targets)) {
-    return format("its result would overwrite the input {}", target);
+    return format("the output {} would overwrite an input", target);
   }
   const auto writer = writers_.find(place_key(target));
   if (writer == writers_.end() || target == "/dev/null") return {};
@@ -56,7 +59,7 @@ void Claims::release(const Item& item) {
     const auto readers = readers_.find(content_key(input.path));
     if (readers != readers_.end() && readers->second > 0) --readers->second;
   }
-  for (const Binding& target : item.targets) {
+  for (const Binding& target : item.all_targets()) {
     if (item.names_its_targets) {
       writers_.erase(place_key(target.path));
     } else {

@@ -1,4 +1,4 @@
-// Which files a batch reads and writes, so that no result takes the place of an input or of another result.
+// Which files a command reads and writes, so that no result takes the place of an input or of another result.
 #pragma once
 
 #include <mutex>

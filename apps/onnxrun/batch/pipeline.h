@@ -6,14 +6,14 @@
 #include <mutex>
 
 #include "batch/queue.h"
-#include "print/summary.h"
-#include "toolkit/formats/output_file.h"
+#include "toolkit/save/gathering.h"
 
 namespace onnxrun::cli {
 
 struct Outcome {
   Item item;  // with a problem if it failed
-  Summaries summaries;
+  Findings findings;
+  Contribution contribution;      // to its videos
   std::vector<OutputFile> files;  // written, and not yet committed
   std::exception_ptr fatal;       // ends the batch when its turn comes
 };

@@ -7,36 +7,33 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
-#include "arguments/outputs.h"
-#include "process/paths.h"
+#include "print/cures.h"
+#include "toolkit/picture/video.h"
+#include "toolkit/system/paths.h"
 
 namespace onnxrun::cli {
-namespace {
 
-// The outputs that may be pictures, by what the model declares.
-std::vector<Port> picture_outputs(const Model& model) {
-  std::vector<Port> ports = model.outputs;
-  std::erase_if(ports, [](const Port& port) { return port.shape && port.shape->size() < 3; });
-  return ports.empty() ? model.outputs : ports;
-}
-
-}  // namespace
-
-ItemQueue::ItemQueue(QueueOptions options, const Bindings& inputs, const Model& model)
-    : options_(std::move(options)), shared_(inputs), model_(model), splitter_(options_.nul_separated) {
+ItemQueue::ItemQueue(QueueOptions options, const Bindings& inputs, const Setting& setting)
+    : options_(std::move(options)),
+      shared_(inputs),
+      setting_(setting),
+      has_parts_(setting.feed.chunk != 0),
+      splitter_(options_.nul_separated) {
   if (options_.list.empty()) {
-    list_ = items_from_files(inputs, model);
+    list_ = items_from_files(inputs, setting.model.info(), setting.feed,
+                             {options_.recursive, setting.results.folders()});
   } else {
     with_context([&] { return options_.list; }, [&] { open_list(); });
+    setting.claims.protect(options_.list);
   }
-  choose_result_files();
-
-  claims_.protect(model.path);
-  claims_.protect(options_.list);
-  const bool may_write = !result_files_.empty() || !options_.list.empty();
-  for (size_t i = 0; may_write && i < list_.size; ++i) {
-    for (const Binding& input : list_.at(i).inputs) claims_.protect(input.path);
+  const bool may_write = !setting.results.empty() || !options_.list.empty();
+  for (size_t i = 0; i < list_.size; ++i) {
+    for (const Binding& input : list_.at(i).inputs) {
+      has_parts_ |= is_video(input.path);
+      if (may_write) setting.claims.protect(input.path);
+    }
   }
 }
 
@@ -54,34 +51,9 @@ void ItemQueue::open_list() {
   const auto lines = std::make_shared<Strings>(
       read_lines(as_text(MappedFile(descriptor_, Fault::Input).bytes()), options_.nul_separated));
   list_ = {lines->size(), [this, lines](size_t i) {
-             return item_from_line((*lines)[i], options_.nul_separated, shared_, model_);
+             return item_from_line((*lines)[i], options_.nul_separated, shared_, setting_.model);
            }};
   descriptor_ = -1;
-}
-
-void ItemQueue::choose_result_files() {
-  const std::string extension = "." + options_.format;
-  const Bindings destinations = bind_values(options_.outputs, model_);
-  for (const auto& [value, folder] : destinations) {
-    if (!is_folder(folder) &&
-        (folder == "-" || contains({".npy", ".npz", ".csv", ".png", ".pb"}, extension_of(folder)))) {
-      fail(Fault::Usage, "--output of a batch is a folder, and {} looks like a file; for a table use --csv",
-           folder);
-    }
-    make_folder(folder);
-    if (access(folder.c_str(), W_OK) != 0)
-      fail(Fault::Run, "cannot write in {}: {}", folder, std::strerror(errno));
-    if (options_.format == "npz") {
-      result_files_.push_back({value, folder, extension});
-      continue;
-    }
-    std::vector<Port> ports = options_.format == "png" ? picture_outputs(model_) : model_.outputs;
-    if (!value.empty()) ports.assign(1, {.name = value});
-    const bool is_alone = ports.size() == 1 && std::ranges::count(destinations, folder, &Binding::path) == 1;
-    for (const auto& [name, file] : targets_in_folder("", extension, ports)) {
-      result_files_.push_back({name, folder, is_alone ? extension_of(file) : "." + file});
-    }
-  }
 }
 
 std::optional<Item> ItemQueue::next() {
@@ -89,11 +61,43 @@ std::optional<Item> ItemQueue::next() {
   while (ready_.empty() && descriptor_ >= 0)
     with_context([&] { return options_.list; }, [&] { read_more(); });
   if (ready_.empty()) return std::nullopt;
-  Item item = std::move(ready_.front());
+  if (parts_) return next_part();
+
+  Item& item = ready_.front();
+  if (item.problem.empty() && is_cut(item)) {
+    if (!setting_.results.empty() || item.names_its_targets) setting_.resumption.identify(item);
+    const bool has_only_videos = item.names_its_targets || setting_.results.targets_for("part").empty();
+    item.is_done = has_only_videos && setting_.resumption.is_done(item);
+    if (!item.is_done) return next_part();
+  }
+  Item whole = std::move(item);
   ready_.pop_front();
-  const auto is_written = [](const Binding& target) { return is_plain_file(target.path); };
-  item.is_done = options_.resume && !item.targets.empty() && std::ranges::all_of(item.targets, is_written);
+  return whole;
+}
+
+Item ItemQueue::next_part() {
+  Item item = ready_.front();
+  try {
+    if (!parts_) parts_.emplace(setting_.model.info(), item.inputs, setting_.feed);
+    item.part = parts_->next();
+    if (!item.names_its_targets)
+      item.targets = setting_.results.targets_for(format("{}/{:06}", item.stem, parts_given_));
+    setting_.claims.claim(item);
+  } catch (const Error& error) {
+    item.part = {.index = parts_given_, .is_last = true};
+    item.problem = message_of(error);
+  }
+  ++parts_given_;
+  if (item.part->is_last) {
+    parts_.reset();
+    parts_given_ = 0;
+    ready_.pop_front();
+  }
   return item;
+}
+
+bool ItemQueue::is_cut(const Item& item) const {
+  return binding_to_cut(item.inputs, setting_.feed).has_value();
 }
 
 // Lines that arrive together are claimed together, before any of them is answered.
@@ -109,24 +113,45 @@ void ItemQueue::read_more() {
 
   std::vector<Item> items;
   for (const std::string& line : splitter_.feed(piece)) {
-    const Item& item = items.emplace_back(item_from_line(line, options_.nul_separated, shared_, model_));
-    for (const Binding& input : item.inputs) claims_.protect(input.path);
+    const Item& item =
+        items.emplace_back(item_from_line(line, options_.nul_separated, shared_, setting_.model));
+    for (const Binding& input : item.inputs) setting_.claims.protect(input.path);
   }
   for (Item& item : items) admit(std::move(item));
 }
 
+void ItemQueue::give_targets(Item& item) const {
+  if (item.names_its_targets) {
+    if (is_cut(item) && !std::ranges::all_of(item.targets, can_write_video, &Binding::path))
+      fail(Fault::Input, "it is cut into parts, so a request can name only videos as its outputs");
+    return;
+  }
+  if (!options_.mirror.empty()) {
+    const std::optional<std::string> below = path_below(options_.mirror, item.name);
+    if (!below) fail(Fault::Input, "it is not below {}, which --mirror names", options_.mirror);
+    item.stem = folder_of(*below) + stem_of(*below);
+  }
+  item.targets = setting_.results.videos_for(item.stem);
+  if (!is_cut(item))
+    std::ranges::copy(setting_.results.targets_for(item.stem), std::back_inserter(item.targets));
+}
+
 // Other shards' items are claimed too, so that a clash between two shards is caught.
 void ItemQueue::admit(Item item) {
-  if (!item.names_its_targets) {
-    for (const auto& [value, folder, suffix] : result_files_)
-      item.targets.push_back({value, path_in(folder, stem_of(item.name) + suffix)});
+  try {
+    if (item.problem.empty()) give_targets(item);
+  } catch (const Error& error) {
+    item.problem = message_of(error);
   }
-  claims_.claim(item);
+  setting_.claims.claim(item);
+  if (is_cut(item)) item.videos = std::exchange(item.targets, {});
   if (seen_++ % options_.shards + 1 == options_.shard) ready_.push_back(std::move(item));
 }
 
 void ItemQueue::finish(const Item& item) {
-  if (is_conversation()) claims_.release(item);
+  if (!is_conversation()) return;
+  const bool has_more = item.part && !item.part->is_last;
+  setting_.claims.release(has_more ? Item{.targets = item.targets} : item);
 }
 
 }  // namespace onnxrun::cli

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "batch/items.h"
-#include "print/summary.h"
+#include "toolkit/measure/summary.h"
 
 namespace onnxrun::cli {
 
@@ -12,15 +12,15 @@ class RowPrinter {
  public:
   virtual ~RowPrinter() = default;
 
-  virtual void print_row(const Item& item, const Summaries& summaries) = 0;
+  virtual void print_row(const Item& item, const Findings& findings) = 0;
   virtual void finish() {}
 };
 
-std::unique_ptr<RowPrinter> text_rows();
+std::unique_ptr<RowPrinter> text_rows(bool all_values);
 std::unique_ptr<RowPrinter> json_rows();
 
-// `top` is the number of classes for --top. Unless `answer_at_once`, failures wait for the first success,
-// whose shapes help to choose the columns.
-std::unique_ptr<RowPrinter> csv_rows(const Model& model, int64_t top, bool answer_at_once);
+// Unless `answer_at_once`, failures wait for the first success, whose shapes help to choose the columns.
+std::unique_ptr<RowPrinter> csv_rows(const ModelInfo& model, const FindingOptions& options, bool has_parts,
+                                     bool answer_at_once);
 
 }  // namespace onnxrun::cli

@@ -1,16 +1,18 @@
 // onnxrun batch: loads a model once and runs it on many inputs.
 #include <algorithm>
 
-#include "arguments/outputs.h"
-#include "arguments/random_inputs.h"
+#include "arguments/bindings.h"
 #include "batch/pipeline.h"
 #include "batch/progress.h"
 #include "batch/rows.h"
-#include "commands/model_command.h"
+#include "commands/item_command.h"
+#include "core/array.h"
 #include "core/limits.h"
 #include "core/log.h"
-#include "process/paths.h"
+#include "core/text_store.h"
+#include "print/console.h"
 #include "process/process.h"
+#include "toolkit/system/paths.h"
 
 namespace onnxrun::cli {
 namespace {
@@ -22,7 +24,7 @@ constexpr size_t kSmallItem = 96 << 20;
 // too.
 constexpr double kTimeoutGrace = 10;
 
-class Batch final : public ModelCommand {
+class Batch final : public ItemCommand {
  public:
   Usage usage() override {
     const auto set_shard = [this](const std::string& text) {
@@ -32,30 +34,33 @@ class Batch final : public ModelCommand {
       queue_options_.shard = parse_integer(parts[0], 1, queue_options_.shards);
     };
     const auto set_format = [this](const std::string& text) {
-      parse_choice(text, {"npz", "npy", "png"});
-      queue_options_.format = text;
+      parse_choice(text, {"npz", "npy", "csv", "png", "jpg", "mp4", "mkv"});
+      format_ = text;
     };
     const FlagGroup items{
         "Items",
-        {{"[FILE...]", "", "More values of --input, as a shell expands a pattern",
-          store(input_options_.arguments)},
+        {{"[FILE...]", "", "More values of --input, as a shell expands a pattern", store(input_.arguments)},
+         {"-r,--recursive", "", "Take a folder's whole tree, as ** does in a pattern",
+          turn_on(queue_options_.recursive)},
          {"--list", "FILE", "Paths or JSON requests, one to a line; - for stdin", store(queue_options_.list)},
          {"-0,--null", "", "The list's paths end in NUL", turn_on(queue_options_.nul_separated)},
-         {"--resume", "", "Skip items whose results exist", turn_on(queue_options_.resume)},
+         {"--resume", "", "Skip items whose results exist and are up to date", turn_on(resume_)},
          {"--shard", "K/N", "Do the Kth of N parts, K from 1", set_shard},
          {"--jobs", "N", "Items in flight (default: whatever is fastest)", store(jobs_, 1, limits::kThreads)},
          {"--fail-fast", "", "Stop at the first failure", turn_on(fail_fast_)}}};
-    FlagGroup results{
+    const FlagGroup results{
         "Results",
-        {{"-o,--output", "[NAME=]DIR", "Write DIR/STEM.npz for each item", store(queue_options_.outputs)},
-         {"--format", "npz|npy|png", "What is written (default npz)", set_format},
-         {"--overlay", "", "Lay heat maps over the input pictures", turn_on(overlay_)},
+        {{"-o,--output", "[NAME=]DIR", "Write DIR/STEM.npz for each item; or, of a video, FILE.mp4",
+          store(outputs_)},
+         {"--format", "npz|npy|csv|png|jpg|mp4|mkv", "What is written (default npz)", set_format},
+         {"--mirror", "DIR", "Give results the folders that their inputs have below this",
+          store(queue_options_.mirror)},
          {"--csv", "", "Print the rows as CSV", turn_on(csv_)}}};
-    std::ranges::copy(summariser_.flags(), std::back_inserter(results.flags));
-    Usage usage = usage_with(
+    Usage usage = usage_for_items(
         {items, results},
-        "  onnxrun batch model.onnx --input photos/ --output results/ --resume\n"
+        "  onnxrun batch model.onnx --input photos/ --recursive --output results/ --resume\n"
         "  onnxrun batch model.onnx -i image='frames/*.png' -i mask=masks/ -o filled/ --format png\n"
+        "  onnxrun batch yolo.onnx -i clip.mp4 --letterbox 640 --boxes --overlay -o found.mp4 --json\n"
         "  find . -name '*.jpg' -print0 | onnxrun batch model.onnx --list - -0 --csv > table.csv\n");
     Flag& input = usage.groups[1].flags.front();
     input.value = "[NAME=]PATH";
@@ -66,30 +71,37 @@ class Batch final : public ModelCommand {
   int execute() override {
     check_flags();
     allow_many_open_files();
-    const Model& model = model_.emplace(load_model(model_path_, options_));
-    check_dimension_names(model, input_options_);
-    runner_.emplace(model, options_);
-    options_ = runner_->options();
-    summariser_.read_labels();
-    ItemQueue queue(queue_options_, bind_inputs(input_options_.arguments, model), model);
+    prepare();
+    const ResultFiles files(bind_values(outputs_, *file_), format_, model(),
+                            result_.findings.boxes && result_.pictures.overlay);
+    Claims claims;
+    protect_shared_files(claims);
+    resumption_.emplace(model(), digest_of_options(options_, input_.feed, result_.findings, result_.pictures),
+                        resume_, carries() && input_.feed.chunk == 0);
+    ItemQueue queue(queue_options_, input_bindings(), {*file_, input_.feed, files, claims, *resumption_});
+    is_conversation_ = queue.is_conversation();
     RunGate gate(share_cores(queue), options_.memory_limit);
-    log(Severity::Debug, format("{} in flight; {} at a time, on {} each", counted(jobs_, "item"),
-                                counted(gate.slots(), "run"), counted(runner_->options().threads, "thread")));
+    log(Severity::Debug,
+        format("{} in flight; {} at a time, on {} each", counted(jobs_, "item"), counted(gate.slots(), "run"),
+               counted(session_->options().threads, "thread")));
 
-    const auto rows = csv_    ? csv_rows(model, summariser_.top(), queue.is_conversation())
+    const auto rows = csv_    ? csv_rows(model(), result_.findings, queue.has_parts(), is_conversation_)
                       : json_ ? json_rows()
-                              : text_rows();
-    Progress progress(queue.share());
+                              : text_rows(result_.findings.all_values);
+    if (resume_) start_on_a_new_line();
+    Progress progress(queue.has_parts() ? 0 : queue.share());
     const auto finish = [&] {
       rows->finish();
       progress.finish();
       return progress.failed() == 0 ? 0 : 1;
     };
     const auto deliver = [&](Outcome& outcome) {
-      commit(outcome);
-      queue.finish(outcome.item);
-      if (!outcome.item.is_done || queue.is_conversation()) rows->print_row(outcome.item, outcome.summaries);
-      progress.count(outcome.item);
+      const Item& item = outcome.item;
+      const Strings recorded = commit(outcome);
+      queue.finish(item);
+      if (!item.is_done || is_conversation_) rows->print_row(item, outcome.findings);
+      for (const std::string& path : recorded) resumption_->after_row(item, path);
+      progress.count(item);
       if (fail_fast_ && progress.failed() != 0) exit_now(finish());
     };
     run_pipeline(
@@ -98,31 +110,43 @@ class Batch final : public ModelCommand {
   }
 
  private:
+  bool carries() const { return !input_.feed.carried.empty(); }
+
+  // A script that names its files and hears each answer needs no record, unless it asks for one.
+  bool is_recorded(const Item& item) const { return resume_ || !is_conversation_ || !item.names_its_targets; }
+
   void check_flags() const {
     const bool has_list = !queue_options_.list.empty();
-    const bool writes = !queue_options_.outputs.empty();
+    const bool writes = !outputs_.empty();
     if (csv_ && json_) fail(Fault::Usage, "choose one of --csv and --json");
-    if (!has_list && input_options_.arguments.empty())
+    if (!has_list && input_.arguments.empty())
       fail(Fault::Usage, "there are no items; give --input DIR or --list FILE");
     if (!has_list && queue_options_.nul_separated) fail(Fault::Usage, "-0 needs --list");
-    if (!has_list && !writes && queue_options_.resume) fail(Fault::Usage, "--resume needs --output");
-    if (!writes && queue_options_.format != "npz") fail(Fault::Usage, "--format needs --output");
-    if (!has_list && overlay_ && queue_options_.format != "png")
-      fail(Fault::Usage, "--overlay needs --format png");
+    if (!has_list && !writes && resume_) fail(Fault::Usage, "--resume needs --output");
+    if (!writes && format_ != "npz") fail(Fault::Usage, "--format needs --output");
+    if (!has_list && result_.pictures.overlay && !names_picture("result." + format_) &&
+        std::ranges::none_of(outputs_, can_write_video))
+      fail(Fault::Usage, "--overlay needs --format png, jpg or mp4");
+    if (carries() && queue_options_.shards > 1 && input_.feed.chunk == 0)
+      fail(Fault::Usage, "--carry needs every item in turn, and so does not go with --shard");
   }
 
   // Small items go fastest with a core each, as no step then waits for another thread. Large ones take turns
   // on all the cores, which keeps memory down. Returns how many run at once.
   int64_t share_cores(const ItemQueue& queue) {
+    if (carries() || (jobs_ == 0 && queue.has_parts())) {
+      jobs_ = carries() ? 1 : 2;
+      return 1;
+    }
     const int64_t cores = options_.threads;
     const bool is_automatic = jobs_ == 0;
     if (is_automatic ? queue.all().size >= 4 * cores : jobs_ >= cores) {
       Options alone = options_;
       alone.threads = 1;
-      runner_.emplace(*model_, alone);
+      session_.emplace(*file_, alone);
       if (is_automatic && fits_several(queue.all(), cores)) jobs_ = std::max<int64_t>(cores, 2);
       if (jobs_ != 0) return cores;
-      runner_.emplace(*model_, options_);
+      session_.emplace(*file_, options_);
       jobs_ = 1;
     }
     if (jobs_ == 0)
@@ -137,8 +161,8 @@ class Batch final : public ModelCommand {
       try {
         const Item item = items.at(i);
         if (!std::ranges::all_of(item.inputs, can_read_twice)) return false;
-        const Inputs inputs = read_inputs(*model_, item.inputs, input_options_, options_.memory_limit);
-        const PlanInfo plan = runner_->plan(inputs.tensors);
+        const Inputs inputs = read(item.inputs);
+        const PlanReport plan = session_->plan(to_arrays(inputs.tensors));
         size_t bytes = plan.arena_bytes;
         for (const NamedTensor& input : inputs.tensors) bytes += input.tensor.bytes();
         return bytes <= kSmallItem && plan.memory_bytes + count * bytes <= options_.memory_limit;
@@ -153,19 +177,31 @@ class Batch final : public ModelCommand {
     return !exists(input.path) || is_plain_file(input.path);
   }
 
-  void work(Outcome& outcome, RunGate& gate) const {
-    const Item& item = outcome.item;
-    Inputs inputs = read_inputs(*model_, item.inputs, input_options_, options_.memory_limit);
-    const MappedFile* overlay = overlay_ ? overlay_picture(inputs) : nullptr;
-    const Request request{values_to_request(item.targets, *model_)};
-    NamedTensors results;
-    gate.pass(gate.slots() > 1 ? runner_->plan(inputs.tensors, request.outputs).memory_bytes : 0, [&] {
-      const Watchdog watchdog(options_.timeout, kTimeoutGrace);
-      results = runner_->run(inputs.tensors, request);
-    });
-    inputs.tensors.clear();
-    outcome.summaries = summariser_(results);
-    outcome.files = write_outputs(item.targets, results, *model_, input_options_, overlay);
+  void work(Outcome& outcome, RunGate& gate) {
+    const TextScope texts;
+    Item& item = outcome.item;
+    if (!item.targets.empty() && is_recorded(item)) {
+      resumption_->identify(item);
+      item.is_done = item.videos.empty() && resumption_->is_done(item);
+    }
+    if (item.is_done && !carries()) return;
+    Results results =
+        compute(item, item.all_targets(), [&](const NamedTensors& tensors, const RunOptions& options) {
+          const std::vector<Array> inputs = to_arrays(tensors);
+          NamedTensors values;
+          gate.pass(gate.slots() > 1 ? session_->plan(inputs, options.outputs).memory_bytes : 0, [&] {
+            const Watchdog watchdog(options_.timeout, kTimeoutGrace);
+            values = to_tensors(session_->run(inputs, options));
+          });
+          return values;
+        });
+    if (item.is_done) return;  // it ran only for what it carries on
+    outcome.findings = examine(results);
+    outcome.files = write_outputs(item.targets, results, model(), result_.pictures, input_.feed);
+    if (!item.part) return;
+    outcome.contribution = contribution_to(item.videos, results, item.part->time.value_or(0), model(),
+                                           result_.pictures, input_.feed);
+    item.part->content = {};
   }
 
   // A failure is the item's own, unless it is a full disk.
@@ -178,24 +214,51 @@ class Batch final : public ModelCommand {
           Error(Fault::Run, format("{}; make room, then add --resume", error.what())));
     } catch (...) {
       outcome.item.problem = current_error_message();
-      outcome.summaries.clear();
+      outcome.item.is_done = false;
+      outcome.findings = {};
     }
   }
 
+  // A video is written only if every one of its frames can be.
+  void add_to_videos(Outcome& outcome) {
+    const Item& item = outcome.item;
+    if (item.part->index == 0)
+      videos_.emplace(item.videos, item.inputs[item.part->binding].path, options_.memory_limit);
+    if (!videos_) return;
+    videos_->add(outcome.contribution);
+    if (!item.part->is_last) return;
+    for (OutputFile& file : videos_->finish(model())) outcome.files.push_back(std::move(file));
+  }
+
   // Just before its row is printed, so that the rows and the files tell one story however the batch ends.
-  static void commit(Outcome& outcome) {
-    attempt(outcome, [&] { std::ranges::for_each(outcome.files, &OutputFile::commit); });
+  // Returns the files that the record now has as begun.
+  Strings commit(Outcome& outcome) {
+    const Item& item = outcome.item;
+    Strings recorded;
+    attempt(outcome, [&] {
+      if (item.part && !item.videos.empty()) add_to_videos(outcome);
+      for (OutputFile& file : outcome.files) {
+        if (is_recorded(item)) resumption_->before_commit(recorded.emplace_back(file.path()));
+        file.commit();
+      }
+    });
     outcome.files.clear();
+    if (!item.problem.empty() || !item.part || item.part->is_last) videos_.reset();
     if (outcome.fatal) std::rethrow_exception(outcome.fatal);
+    return item.problem.empty() ? recorded : Strings();
   }
 
   QueueOptions queue_options_;
-  Summariser summariser_;
+  Strings outputs_;
+  std::string format_ = "npz";
   int64_t jobs_ = 0;
+  bool resume_ = false;
   bool fail_fast_ = false;
-  bool overlay_ = false;
   bool csv_ = false;
-  std::optional<Model> model_;
+
+  bool is_conversation_ = false;
+  std::optional<Resumption> resumption_;
+  std::optional<Gathering> videos_;
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
 // onnxrun inspect: what a model needs, and how it will run.
-#include "arguments/random_inputs.h"
 #include "commands/model_command.h"
-#include "ops/table.h"
+#include "core/array.h"
 #include "print/console.h"
 #include "print/description.h"
 #include "print/dot.h"
+#include "print/json.h"
 #include "process/process.h"
 
 namespace onnxrun::cli {
@@ -24,35 +24,28 @@ class Inspect final : public ModelCommand {
 
   int execute() override {
     if (dot_ && (json_ || plan_)) fail(Fault::Usage, "--dot goes with neither --json nor --plan");
-    const Model model = load_model(model_path_, options_);
-    check_dimension_names(model, input_options_);
+    const ModelFile& file = load();
     if (dot_) {
-      print(to_dot(model));
+      print(to_dot(file));
       return 0;
     }
-    const Strings unsupported = unsupported_operators(model.graph);
-    std::optional<PlanInfo> plan;
-    if (plan_ && unsupported.empty()) plan = make_plan(model);
-
-    if (json_) {
-      Json report = model_json(model, unsupported);
-      if (plan) add_plan(report, *plan);
-      print(report.line());
-    } else {
-      print(model_text(model, unsupported) + (plan ? plan_text(*plan) : ""));
-    }
+    const Strings unsupported = file.unsupported();
+    std::optional<PlanReport> plan;
+    if (plan_ && unsupported.empty()) plan = make_plan();
+    print(json_ ? inspect_json(file, unsupported, plan)
+                : model_text(file, unsupported) + (plan ? plan_text(*plan) : ""));
     if (!unsupported.empty())
       fail("{}: cannot run, for {}", model_path_, counted(unsupported.size(), "unsupported operator"));
     return 0;
   }
 
  private:
-  PlanInfo make_plan(const Model& model) {
-    input_options_.random = input_options_.shapes_only = true;
-    runner_.emplace(model, options_);
-    const Inputs inputs = given_inputs();
+  PlanReport make_plan() {
+    input_.feed.random = input_.feed.shapes_only = true;
+    const Session& session = start();
+    const Inputs inputs = read(input_bindings());
     const Watchdog watchdog(options_.timeout);
-    return runner_->plan(inputs.tensors);
+    return session.plan(to_arrays(inputs.tensors));
   }
 
   bool plan_ = false;

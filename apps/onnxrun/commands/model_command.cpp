@@ -1,33 +1,54 @@
 #include "commands/model_command.h"
 
+#include "arguments/bindings.h"
 #include "core/log.h"
 #include "core/system/deadline.h"
-#include "process/process.h"
 
 namespace onnxrun::cli {
 
 Usage ModelCommand::usage_with(std::vector<FlagGroup> own, std::string examples) {
-  own.insert(own.begin(),
-             {{"Arguments", {model_operand(model_path_), json_flag(json_)}}, input_options_.flags()});
-  own.insert(own.end(), {input_options_.picture_flags(), engine_flags(options_)});
+  own.insert(own.begin(), {{"Arguments", {model_operand(model_path_), json_flag(json_)}}, input_.flags()});
+  own.insert(own.end(), {input_.picture_flags(), input_.sound_and_table_flags(), engine_flags(options_)});
   return {std::move(own), std::move(examples)};
 }
 
-const Runner& ModelCommand::start() {
+const ModelFile& ModelCommand::load() {
+  if (!file_) input_.check(file_.emplace(model_path_, options_));
+  return *file_;
+}
+
+const Session& ModelCommand::start() {
   const double begin = now();
-  const Runner& runner = runner_.emplace(load_model(model_path_, options_), options_);
+  options_ = session_.emplace(load(), options_).options();
+  input_.feed.memory_limit = options_.memory_limit;
   log(Severity::Debug, format("loaded {} in {:.1f} ms, to run on {}", model_path_, 1e3 * (now() - begin),
-                              counted(runner.options().threads, "thread")));
-  return runner;
+                              counted(options_.threads, "thread")));
+  return *session_;
 }
 
-Inputs ModelCommand::given_inputs() const {
-  return read_inputs(runner_->model(), input_options_, runner_->options().memory_limit);
+Bindings ModelCommand::input_bindings() const { return bind_inputs(input_.arguments, model()); }
+
+Inputs ModelCommand::read(const Bindings& bindings, const Part* part) const {
+  Inputs inputs = read_inputs(model(), bindings, input_.feed, part);
+  for (const std::string& name : inputs.guessed)
+    log(Severity::Notice, format("the free dimension {0} is taken as 1; set it with --dim {0}=SIZE", name));
+  return inputs;
 }
 
-NamedTensors ModelCommand::run(const Runner& runner, const NamedTensors& inputs, const Request& request) {
-  const Watchdog watchdog(runner.options().timeout);
-  return runner.run(inputs, request);
+void ModelCommand::protect_shared_files(Claims& claims) const {
+  claims.protect(model_path_);
+  for (const std::string& path : model().data_files) claims.protect(path);
+}
+
+void ModelCommand::guard(const Bindings& targets, const Bindings& others) const {
+  Claims claims;
+  protect_shared_files(claims);
+  for (const Bindings& files : {input_bindings(), others}) {
+    for (const Binding& file : files) claims.protect(file.path);
+  }
+  Item item{.targets = targets};
+  claims.claim(item);
+  if (!item.problem.empty()) fail(Fault::Usage, "{}", item.problem);
 }
 
 }  // namespace onnxrun::cli

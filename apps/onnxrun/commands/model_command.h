@@ -4,8 +4,9 @@
 #include <optional>
 
 #include "arguments/command.h"
-#include "arguments/inputs.h"
-#include "runtime/runner.h"
+#include "arguments/input_flags.h"
+#include "batch/claims.h"
+#include "toolkit/feed/inputs.h"
 
 namespace onnxrun::cli {
 
@@ -14,20 +15,31 @@ class ModelCommand : public Command {
   // The shared flags around the command's `own`.
   Usage usage_with(std::vector<FlagGroup> own, std::string examples);
 
-  // Loads the model. The runner is a member so that the process ends without taking it apart.
-  const Runner& start();
+  // Loads the model, and checks the flags against it.
+  const ModelFile& load();
 
-  // What --input and --random give.
-  Inputs given_inputs() const;
+  // Makes the session too.
+  const Session& start();
 
-  // Under --timeout, whatever the kernels do.
-  static NamedTensors run(const Runner& runner, const NamedTensors& inputs, const Request& request = {});
+  const ModelInfo& model() const { return file_->info(); }
+  Bindings input_bindings() const;
+
+  Inputs read(const Bindings& bindings, const Part* part = nullptr) const;
+
+  // Has `claims` protect what every item reads.
+  virtual void protect_shared_files(Claims& claims) const;
+
+  // Fails if one of `targets` is a file that the command reads, `others` among them.
+  void guard(const Bindings& targets, const Bindings& others = {}) const;
 
   std::string model_path_;
   Options options_;
-  InputOptions input_options_;
+  InputFlags input_;
   bool json_ = false;
-  std::optional<Runner> runner_;
+
+  // Members, so that the process ends without taking them apart.
+  std::optional<ModelFile> file_;
+  std::optional<Session> session_;
 };
 
 }  // namespace onnxrun::cli

@@ -1,10 +1,8 @@
 // onnxrun operators: prints docs/operators.md.
 #include "arguments/command.h"
-#include "core/error.h"
-#include "graph/graph.h"
-#include "ops/contrib/left_out.h"
-#include "ops/table.h"
+#include "onnxrun.h"
 #include "print/console.h"
+#include "vocabulary.h"
 
 namespace onnxrun::cli {
 namespace {
@@ -18,11 +16,8 @@ ONNX Runtime has these for CPUs too. A model that uses one is refused.
 | Domain | Operators | Why, and what to do |
 | --- | --- | --- |
 )";
-  for (const LeftOut& entry : left_out_operators()) {
-    std::string names = entry.names.empty() ? "all" : "";
-    for (const std::string_view name : entry.names) names += format("{}{}", names.empty() ? "" : ", ", name);
-    section += format("| {} | {} | {} |\n", entry.domain, names, entry.reason);
-  }
+  for (const auto& [domain, names, reason] : refused_operators())
+    section += format("| {} | {} | {} |\n", domain, names.empty() ? "all" : join(names, ", "), reason);
   return section;
 }
 
@@ -31,7 +26,7 @@ class Operators final : public Command {
   Usage usage() override { return {{}, "  onnxrun operators > docs/operators.md\n"}; }
 
   int execute() override {
-    const std::vector<Operator> operators = public_operators();
+    const std::vector<OperatorInfo> operators = supported_operators();
     std::string page = format(R"(# Operators
 
 onnxrun runs these {} operators, each from the opset shown up to opset {}. `onnxrun inspect MODEL` lists
@@ -40,8 +35,8 @@ whatever a model uses beyond them. This page is printed by `onnxrun operators`.
 | Operator | Since | Note |
 | --- | --- | --- |
 )",
-                              operators.size(), kLatestOpset);
-    for (const Operator& op : operators) page += format("| {} | {} | {} |\n", op.name, op.since, op.note);
+                              operators.size(), latest_opset());
+    for (const OperatorInfo& op : operators) page += format("| {} | {} | {} |\n", op.name, op.since, op.note);
     print(page + left_out_section());
     return 0;
   }

@@ -6,14 +6,14 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "arguments/flags.h"
-#include "check/test_case.h"
 #include "print/console.h"
 #include "print/json.h"
 #include "process/process.h"
-#include "toolkit/formats/output_file.h"
-#include "toolkit/formats/text.h"
+#include "toolkit/check/test_case.h"
+#include "toolkit/system/output_file.h"
 
 namespace onnxrun::cli {
 namespace {
@@ -40,9 +40,7 @@ class Test final : public Command {
     }
     while (results_.size() < cases_.size()) supervise_worker();
 
-    const size_t passed = cases_.size() - failed_;
-    print(json_ ? Json::object({{"passed", passed}, {"failed", failed_}, {"cases", results_}}).line()
-                : format("{} passed, {} failed\n", passed, failed_));
+    print(json_ ? test_json(results_) : format("{} passed, {} failed\n", cases_.size() - failed_, failed_));
     return failed_ == 0 ? 0 : 1;
   }
 
@@ -76,7 +74,7 @@ class Test final : public Command {
     for (size_t i = results_.size(); i < cases_.size(); ++i) {
       std::string problem;
       try {
-        check_test_case(cases_[i], options_, tolerance_);
+        check_test_case(cases_[i], options_, tolerance_, run_watched);
       } catch (...) {
         problem = one_line(current_error_message());
       }
@@ -87,10 +85,9 @@ class Test final : public Command {
 
   void record(const std::string& problem) {
     const std::string& name = cases_[results_.size()];
-    Json& result = results_.emplace_back(Json::object({{"case", name}, {"ok", problem.empty()}}));
+    results_.push_back({name, {problem}});
     if (!problem.empty()) {
       ++failed_;
-      result.add("error", problem);
       if (!json_) print(format("FAIL {}: {}\n", printable(name), problem));
     } else if (!json_ && verbosity() == Verbosity::Verbose) {
       print(format("ok   {}\n", printable(name)));
@@ -103,7 +100,7 @@ class Test final : public Command {
   bool json_ = false;
 
   Strings cases_;
-  std::vector<Json> results_;
+  std::vector<Verdict> results_;
   size_t failed_ = 0;
 };
 

@@ -1,41 +1,35 @@
 // onnxrun verify: finds the first step at which optimised and plain runs differ.
 #include <algorithm>
 
-#include "check/divergence.h"
 #include "commands/model_command.h"
 #include "core/log.h"
 #include "print/console.h"
-#include "print/steps.h"
-#include "toolkit/formats/text.h"
+#include "print/json.h"
+#include "process/process.h"
 
 namespace onnxrun::cli {
 namespace {
 
-std::string text_of(const Verification& result) {
-  if (!result.first) {
-    return format("the runs agree: {} compared over {}, with a largest relative error of {:.2g}",
-                  counted(result.compared, "value"), counted(result.steps, "step"), result.largest_error);
-  }
-  const auto& [cause, index, step, value, problem] = *result.first;
+std::string text_of(const Divergence& divergence) {
+  const auto& [cause, index, step, value, problem] = divergence;
   const char* verb = cause == Divergence::Cause::Nan ? "makes a NaN" : "differs";
-  if (step.op.empty()) return format("output \"{}\" {}: {}", value, verb, problem);
-  return format("step {} ({}, kernel {}; nodes {}) {} in \"{}\": {}", index, step.op, step.kernel,
-                join(step.nodes, ", "), verb, value, problem);
+  const std::string place = step.op.empty()
+                                ? format("output \"{}\" {}", value, verb)
+                                : format("step {} ({}, kernel {}; nodes {}) {} in \"{}\"", index, step.op,
+                                         step.kernel, join(step.nodes, ", "), verb, value);
+  return printable(problem.empty() ? place : format("{}: {}", place, problem)) + "\n";
 }
 
-Json json_of(const Verification& result) {
-  Json first;
-  if (result.first) {
-    const auto& [cause, index, step, value, problem] = *result.first;
-    first = step_json(step);
-    first.add("step", index).add("cause", cause == Divergence::Cause::Nan ? "nan" : "difference");
-    first.add("value", value).add("error", problem);
+std::string text_of(const Verification& result) {
+  if (result.first) return text_of(*result.first);
+  std::string text =
+      format("the runs agree: {} compared over {}, with a largest relative error of {:.2g}\n",
+             counted(result.compared, "value"), counted(result.steps, "step"), result.largest_error);
+  if (result.near_ties != 0) {
+    text += format("excused {}, for which the outputs differ in {}\n", counted(result.near_ties, "near tie"),
+                   counted(result.moved_outputs, "element"));
   }
-  return Json::object({{"ok", !result.first},
-                       {"steps", result.steps},
-                       {"compared", result.compared},
-                       {"largest_error", result.largest_error},
-                       {"first", first}});
+  return result.first_nan ? text + "as the model has it, " + text_of(*result.first_nan) : text;
 }
 
 class Verify final : public ModelCommand {
@@ -47,16 +41,16 @@ class Verify final : public ModelCommand {
   }
 
   int execute() override {
-    const Runner& optimised = start();
-    input_options_.random = true;
-    const Inputs inputs = given_inputs();
+    const Session& optimised = start();
+    input_.feed.random = true;
+    const Inputs inputs = read(input_bindings());
     for (const auto& [name, tensor] : inputs.tensors) {
       if (holds_nan(tensor)) log(Severity::Warning, format("input \"{}\" already holds a NaN", name));
     }
 
     const size_t budget = std::min<size_t>(optimised.options().memory_limit / 4, size_t{1} << 30);
-    const Verification result = find_divergence(optimised, inputs.tensors, tolerance_, budget);
-    print(json_ ? json_of(result).line() : printable(text_of(result)) + "\n");
+    const Verification result = find_divergence(optimised, inputs.tensors, tolerance_, budget, run_watched);
+    print(json_ ? verify_json(result) : text_of(result));
     return result.first ? 1 : 0;
   }
 

@@ -1,9 +1,11 @@
 // The one file that includes spdlog.
 #include "print/console.h"
 
+#include <fcntl.h>
 #include <spdlog/details/log_msg.h>
 #include <spdlog/sinks/ansicolor_sink.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,9 +13,9 @@
 #include <mutex>
 
 #include "core/log.h"
-#include "print/words.h"
-#include "toolkit/formats/output_file.h"
-#include "toolkit/formats/text.h"
+#include "toolkit/system/descriptor.h"
+#include "toolkit/system/output_file.h"
+#include "vocabulary.h"
 
 namespace onnxrun::cli {
 namespace {
@@ -65,12 +67,35 @@ void pass_on(Severity severity, const std::string& message) {
   }
 }
 
+// A log on a full disk must not be left with half a row, to which the next run would add its first.
+void write_whole(std::string_view text) {
+  const ssize_t written = std::max<ssize_t>(write(STDOUT_FILENO, text.data(), text.size()), 0);
+  if (written == std::ssize(text)) return;
+  const off_t start = lseek(STDOUT_FILENO, 0, SEEK_CUR) - written;
+  try {
+    write_all(STDOUT_FILENO, text.substr(written), "standard output");
+  } catch (const Error&) {
+    const off_t end = lseek(STDOUT_FILENO, 0, SEEK_CUR);
+    struct stat status{};
+    const bool ends_the_file = written != 0 && fstat(STDOUT_FILENO, &status) == 0 && status.st_size == end;
+    if (ends_the_file && end - start < std::ssize(text)) std::ignore = ftruncate(STDOUT_FILENO, start);
+    throw;
+  }
+}
+
 }  // namespace
 
 void print(std::string_view text) {
   static const bool shares_screen = isatty(STDOUT_FILENO) != 0;
-  const auto write = [&] { write_all(STDOUT_FILENO, text, "standard output"); };
-  shares_screen ? above_status(write) : write();
+  shares_screen ? above_status([&] { write_whole(text); }) : write_whole(text);
+}
+
+void start_on_a_new_line() {
+  struct stat status{};
+  if (fstat(STDOUT_FILENO, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return;
+  const Descriptor log(open("/proc/self/fd/1", O_RDONLY | O_CLOEXEC));
+  char last = '\n';
+  if (pread(log.get(), &last, 1, status.st_size - 1) == 1 && last != '\n') print("\n");
 }
 
 void start_logging() { set_log_sink(pass_on); }

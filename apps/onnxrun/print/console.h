@@ -9,6 +9,9 @@ namespace onnxrun::cli {
 // Writes at once, so that a script sees each line as it is made. Fails if it cannot.
 void print(std::string_view text);
 
+// For when standard output adds to a file, whose last line a killed process may have left unfinished.
+void start_on_a_new_line();
+
 enum class Verbosity { Quiet, Normal, Verbose };
 
 // Takes over core/log.h.

@@ -1,6 +1,6 @@
 #include "print/dot.h"
 
-#include "toolkit/formats/text.h"
+#include "vocabulary.h"
 
 namespace onnxrun::cli {
 namespace {
@@ -21,14 +21,14 @@ std::string vertex(const std::string& id, const std::string& title, const std::s
 
 }  // namespace
 
-std::string to_dot(const Model& model) {
-  const Graph& graph = model.graph;
+std::string to_dot(const ModelFile& file) {
+  const ModelInfo& model = file.info();
+  const GraphInfo graph = file.graph();
   std::string text = "digraph model {\n";
   Strings sources(graph.values.size());  // the vertex that each value comes from
-  const auto connect = [&](ValueId value, const std::string& target) {
-    if (value == kNoValue || sources[value].empty()) return;
-    text +=
-        format("  {} -> {} [tooltip=\"{}\"];\n", sources[value], target, escaped(graph.values[value].name));
+  const auto connect = [&](int32_t value, const std::string& target) {
+    if (value < 0 || sources[value].empty()) return;
+    text += format("  {} -> {} [tooltip=\"{}\"];\n", sources[value], target, escaped(graph.values[value]));
   };
   for (size_t i = 0; i < model.inputs.size(); ++i) {
     if (model.inputs[i].has_default) continue;
@@ -36,12 +36,12 @@ std::string to_dot(const Model& model) {
     text += vertex(format("input{}", i), model.inputs[i].name, describe_type(model.inputs[i]), "ellipse");
   }
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    const Node& node = graph.nodes[i];
+    const GraphInfo::Node& node = graph.nodes[i];
     const std::string id = format("node{}", i);
-    text += vertex(id, node.op, node.origins.empty() ? "" : node.origins.front(), "box");
-    for (const ValueId input : node.inputs) connect(input, id);
-    for (const ValueId output : node.outputs) {
-      if (output != kNoValue) sources[output] = id;
+    text += vertex(id, node.op, node.name, "box");
+    for (const int32_t input : node.inputs) connect(input, id);
+    for (const int32_t output : node.outputs) {
+      if (output >= 0) sources[output] = id;
     }
   }
   for (size_t i = 0; i < model.outputs.size(); ++i) {

@@ -1,42 +1,38 @@
-// Writing JSON.
+// Every line of JSON that the program prints. NaN and infinity become null, and text is always valid UTF-8.
 #pragma once
 
-#include <concepts>
-#include <initializer_list>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
+#include <numeric>
+
+#include "batch/items.h"
+#include "toolkit/check/divergence.h"
+#include "toolkit/measure/profile.h"
+#include "toolkit/measure/summary.h"
 
 namespace onnxrun::cli {
 
-// A value, held as its text on one line. NaN and infinity become null, and text is always valid UTF-8.
-class Json {
- public:
-  Json() = default;  // null
-  Json(bool value) : text_(value ? "true" : "false") {}
-  Json(double value);
-  Json(std::integral auto value) : text_(std::to_string(value)) {}
-  Json(std::string_view value);
-  Json(const std::string& value) : Json(std::string_view(value)) {}
-  Json(const char* value) : Json(std::string_view(value)) {}
-  template <class T>
-  Json(const std::vector<T>& values) : text_("[]") {
-    for (const T& value : values) append(Json(value).text_);
-  }
-
-  static Json object(std::initializer_list<std::pair<std::string_view, Json>> members = {});
-  static Json verbatim(std::string text);
-
-  // Adds a member to an object.
-  Json& add(std::string_view key, const Json& value);
-
-  std::string line() const { return text_ + "\n"; }
-
- private:
-  void append(const std::string& part);
-
-  std::string text_ = "null";
+struct Verdict {
+  std::string name;  // of an output or a test case
+  Comparison comparison;
 };
+
+struct Timings {
+  double load_ms = 0;
+  double first_run_ms = 0;
+  std::vector<double> runs_ms;
+  double peak_mib = 0;
+  int threads = 0;
+
+  double mean_ms() const { return std::reduce(runs_ms.begin(), runs_ms.end()) / runs_ms.size(); }
+};
+
+std::string run_json(const Findings& findings, double run_ms, const std::vector<Verdict>& verdicts);
+std::string row_json(const Item& item, const Findings& findings);
+
+std::string inspect_json(const ModelFile& file, const Strings& unsupported,
+                         const std::optional<PlanReport>& plan);
+std::string bench_json(const Timings& timings, const Profile* profile);
+std::string trace_json(const Profile& profile);  // in Chrome's trace event format
+std::string verify_json(const Verification& result);
+std::string test_json(const std::vector<Verdict>& cases);
 
 }  // namespace onnxrun::cli

@@ -8,9 +8,10 @@
 #include <semaphore>
 #include <thread>
 
-#include "core/error.h"
+#include "core/array.h"
 #include "print/console.h"
-#include "toolkit/formats/output_file.h"
+#include "print/cures.h"
+#include "toolkit/system/output_file.h"
 
 namespace onnxrun::cli {
 namespace {
@@ -23,6 +24,7 @@ void await_interruption(sigset_t signals) {
   std::signal(number, SIG_DFL);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
   std::raise(number);
+  _exit(128 + number);  // the first process of a container survives that
 }
 
 // Models and arrays are mapped, so this is what a file that shrinks, or a disk that fails, looks like.
@@ -68,6 +70,8 @@ void exit_now(int code) {
 std::string current_error_message() {
   try {
     throw;
+  } catch (const Error& error) {
+    return message_of(error);
   } catch (const std::bad_alloc&) {
     return "out of memory";
   } catch (const std::length_error&) {
@@ -87,7 +91,7 @@ void exit_with_current_error() {
     exit_now(static_cast<int>(error.fault()));  // `| head` is nothing to complain of
   } catch (const Error& error) {
     fault = error.fault();
-    print_error(error.what());
+    print_error(message_of(error));
   } catch (...) {
     print_error(current_error_message());
   }
@@ -106,7 +110,7 @@ Watchdog::Watchdog(double timeout, double grace) {
   timer_ = std::make_unique<Timer>();
   timer_->thread = std::thread([this, timeout, patience] {
     if (timer_->finished.try_acquire_for(patience)) return;
-    print_error(format("the run timed out after {} s; raise --timeout to allow more", timeout));
+    print_error(message_of({Fault::Run, format("the run timed out after {} s", timeout), {"timeout"}}));
     exit_now(static_cast<int>(Fault::Run));
   });
 }
@@ -115,6 +119,11 @@ Watchdog::~Watchdog() {
   if (!timer_) return;
   timer_->finished.release();
   timer_->thread.join();
+}
+
+NamedTensors run_watched(const Session& session, const NamedTensors& inputs, const RunOptions& options) {
+  const Watchdog watchdog(session.options().timeout);
+  return to_tensors(session.run(to_arrays(inputs), options));
 }
 
 }  // namespace onnxrun::cli

@@ -4,6 +4,9 @@
 #include <memory>
 #include <string>
 
+#include "core/tensor.h"
+#include "onnxrun.h"
+
 namespace onnxrun::cli {
 
 // To be called before any thread starts.
@@ -30,5 +33,8 @@ class Watchdog {
   struct Timer;
   std::unique_ptr<Timer> timer_;
 };
+
+// Under --timeout, whatever the kernels do.
+NamedTensors run_watched(const Session& session, const NamedTensors& inputs, const RunOptions& options);
 
 }  // namespace onnxrun::cli
