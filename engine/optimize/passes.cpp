@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <string>
 
+#include "optimize/quantized/passes.h"
+
 namespace onnxrun {
 namespace {
 
@@ -22,10 +24,14 @@ struct Pass {
 
 constexpr Pass kPasses[] = {
     {"views", merge_views},
+    {"conv_pad", fold_pad_into_conv},
+    // Before anything takes a quantised graph for one of floats.
+    {"byte_moves", move_bytes},
+    {"integer_products", recognise_integer_products},
+    {"integer_sums", scale_integer_sums},
     {"conv_scales", fold_scales_into_conv},
     {"duplicates", merge_duplicates},
     {"batch_norm", expand_batch_norm},
-    {"conv_pad", fold_pad_into_conv},
     {"activations", recognise_activations},
     {"layer_norm", recognise_layer_norm},
     {"attention", recognise_attention},
@@ -37,8 +43,10 @@ constexpr Pass kPasses[] = {
     {"duplicates", merge_duplicates},
     // A normalisation over the channels is now over the last axis.
     {"layer_norm", recognise_layer_norm},
+    {"byte_moves", move_bytes},
     {"epilogues", fuse_epilogues},
     {"compact_weights", keep_weights_compact},
+    {"requantize", fuse_quantization},
     {"parallel_linears", merge_parallel_linears},
     {"elementwise_chains", fuse_elementwise_chains},
 };

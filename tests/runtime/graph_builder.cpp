@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <sstream>
 
 #include "core/convert.h"
 #include "optimize/shapes/specialise.h"
@@ -11,6 +13,16 @@
 namespace onnxrun::testing {
 
 Options options_for(Optimize level) { return {.optimize = level, .memory_limit = size_t{1} << 30}; }
+
+Range seeds(int64_t usual_count) {
+  Range range{0, usual_count};
+  if (const char* text = std::getenv("ONNXRUN_SEEDS")) {
+    char dash = 0;
+    std::istringstream(text) >> range.begin >> dash >> range.end;
+    ++range.end;
+  }
+  return range;
+}
 
 Tensor GraphBuilder::random_tensor(const Shape& shape, float scale) {
   std::vector<float> values = random_floats(element_count(shape), random_());
@@ -67,6 +79,14 @@ ValueId GraphBuilder::operator()(std::string op, ValueIds inputs, Attributes att
   if (const Tensor* constant = typed.constant(typed.outputs[0])) known_[output] = *constant;
   graph_.nodes.back().origins = {format("v{}", output)};
   return output;
+}
+
+ValueIds GraphBuilder::dynamic_quantize(ValueId x) {
+  (*this)("DynamicQuantizeLinear", {x});
+  ValueIds& outputs = graph_.nodes.back().outputs;
+  for (const DataType dtype : {DataType::Float32, DataType::UInt8})
+    outputs.push_back(graph_.add_value({.type = TensorType{dtype, {}}}));
+  return outputs;
 }
 
 ValueId GraphBuilder::sizes(ValueId x, int64_t begin, int64_t end) {

@@ -10,6 +10,9 @@ namespace onnxrun::testing {
 
 Options options_for(Optimize level);
 
+// The seeds below `usual_count`, or those that ONNXRUN_SEEDS=FIRST-LAST names.
+Range seeds(int64_t usual_count);
+
 class GraphBuilder {
  public:
   explicit GraphBuilder(uint32_t seed = 0) : random_(seed) {}
@@ -26,6 +29,8 @@ class GraphBuilder {
 
   // Throws, and adds nothing, if the operator refuses.
   ValueId operator()(std::string op, ValueIds inputs, Attributes attributes = {}, int opset = 21);
+
+  ValueIds dynamic_quantize(ValueId x);  // its three outputs
 
   ValueId sizes(ValueId x, int64_t begin, int64_t end);  // of these axes, on whichever call
 

@@ -4,9 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <cstdlib>
 #include <set>
-#include <sstream>
 
 #include "core/log.h"
 #include "core/system/thread_pool.h"
@@ -14,16 +12,6 @@
 
 namespace onnxrun::testing {
 namespace {
-
-Range seeds(int64_t usual_count) {
-  Range range{0, usual_count};
-  if (const char* text = std::getenv("ONNXRUN_SEEDS")) {
-    char dash = 0;
-    std::istringstream(text) >> range.begin >> dash >> range.end;
-    ++range.end;
-  }
-  return range;
-}
 
 // Gives the operators of the optimised plan.
 std::multiset<std::string> expect_agreement(const GraphBuilder& graph, int64_t seed, size_t band_bytes) {

@@ -1,6 +1,7 @@
 // The operators of the com.microsoft domain that ONNX Runtime's quantizer and optimizer write for 8 bits.
 // Each is spelt out in the standard's, which the rewrites fuse again.
 #include "ops/quantized/operands.h"
+#include "ops/window/window.h"
 
 namespace onnxrun {
 namespace {
@@ -48,8 +49,7 @@ void pool(OpContext& op) {
   require(op.rank(0) >= 3, "the input must have at least 3 dimensions, but has the shape {}", op.shape(0));
   Attributes attributes = passed_on_attributes(op);
   attributes.erase("channels_last");
-  const Ints order =
-      op.flag("channels_last") ? inverse_permutation(channels_to_end(op.rank(0))) : iota(op.rank(0));
+  const Ints order = op.flag("channels_last") ? channels_last(op.rank(0)) : iota(op.rank(0));
   Expansion e(op);
   const ValueId pooled = e(float_operator(op), {e.transpose(dequantized(op, e, 0), order)}, attributes);
   finish_quantized(op, e, e.transpose(pooled, inverse_permutation(order)), 3, op.dtype(0));

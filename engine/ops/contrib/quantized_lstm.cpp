@@ -51,7 +51,7 @@ void dynamic_quantize_lstm(OpContext& op) {
 
   ValueIds inputs = {projected, kNoValue, e.transpose(e.input(R), {0, 2, 1})};
   for (size_t index = Bias; index <= Peepholes; ++index) inputs.push_back(e.input(index));
-  if (op.is_constant(R) && op.is_constant(RZero)) {
+  if (op.is_fixed(R) && op.is_fixed(RZero)) {
     inputs.insert(inputs.end(), {by_column(RScale), by_column(RZero)});
   } else {
     const ValueId rows = e.reshape(inputs[R], {columns, hidden});

@@ -7,7 +7,7 @@
 namespace onnxrun {
 namespace {
 
-using enum IntegerProduct::Input;
+using enum IntegerParameters::Input;
 
 // The shape in which one value for each filter lines up with a tensor that has `after` more axes.
 Shape per_filter(int64_t count, int64_t after) {
@@ -16,11 +16,16 @@ Shape per_filter(int64_t count, int64_t after) {
   return shape;
 }
 
+IntegerParameters parse_convolution(OpContext& op) {
+  return {.window = Window(op, spatial_shape(op.shape(W))), .groups = op.attribute<int64_t>("group", 1)};
+}
+
 // Checks all but the types.
-kernels::ByteConvolution read_convolution(OpContext& op, bool channels_last) {
+kernels::ByteConvolution read_convolution(OpContext& op, const IntegerParameters& parameters,
+                                          bool channels_last) {
   const Shape& shape = op.shape(X);
-  const auto groups = op.attribute<int64_t>("group", 1);
-  const auto geometry = Window(op, spatial_shape(op.shape(W))).over(spatial_shape(shape, channels_last));
+  const int64_t groups = parameters.groups;
+  const auto geometry = parameters.window->over(spatial_shape(shape, channels_last));
   const int64_t filters = op.shape(W)[0];
   const int64_t channels = op.shape(W)[1];
   require(groups > 0 && filters % groups == 0 &&
@@ -35,32 +40,42 @@ kernels::ByteConvolution read_convolution(OpContext& op, bool channels_last) {
 
 kernels::BytePlan choose_plan(const OpContext& op, const kernels::ByteConvolution& conv) {
   std::optional<kernels::BytePlan> plan = kernels::plan_byte_depthwise_conv(conv);
-  if (!plan && op.options().optimize != Optimize::Off && op.is_constant(W) &&
-      kernels::byte_winograd_pays(conv))
+  if (!plan && op.options().optimize != Optimize::Off && op.is_fixed(W) && kernels::byte_winograd_pays(conv))
     plan = kernels::plan_byte_winograd_conv(conv);
   return plan ? std::move(*plan) : kernels::plan_byte_gemm_conv(conv);
 }
 
 void quantized_conv(OpContext& op) {
-  kernels::ByteConvolution conv = read_convolution(op, true);
+  const auto& parameters = op.parameters<IntegerParameters>([&] { return parse_convolution(op); });
+  kernels::ByteConvolution conv = read_convolution(op, parameters, true);
   const int64_t filters = op.shape(W)[0];
-  const IntegerProduct product(op, {}, image_shape(conv.batch, filters, conv.window.windows_shape(), true),
-                               filters);
-  if (op.shapes_only()) return;
+  const int64_t taps = element_count(conv.window.kernel_shape());
+  const IntegerProduct product(op, parameters,
+                               image_shape(conv.batch, filters, conv.window.windows_shape(), true),
+                               conv.inputs * taps, filters);
+  if (op.shapes_only()) {
+    if (op.dtype(X) == DataType::Float32) return;  // it is quantised by the range of the whole
+    const auto with_window = [parameters](Window window) {
+      IntegerParameters band = parameters;
+      band.window = std::move(window);
+      return Parameters::of(std::move(band));
+    };
+    const auto like_output = op.has_input(Residual) ? std::vector<size_t>{Residual} : std::vector<size_t>();
+    return op.divisible(parameters.window->divider(conv.window, with_window, like_output));
+  }
   conv.window = conv.window.with_rank(3);
-  product.run(
-      op, choose_plan(op, conv),
-      {.depth = conv.inputs * conv.taps(), .columns = filters, .transposed = true, .taps = conv.taps()});
+  product.run(op, choose_plan(op, conv),
+              {.depth = conv.inputs * taps, .columns = filters, .transposed = true, .taps = taps});
 }
 
 void conv_integer(OpContext& op) {
   constexpr int64_t kMostRank = 5;
   check_byte_operand(op, X);
   check_byte_operand(op, W);
-  read_convolution(op, false);
+  read_convolution(op, parse_convolution(op), false);
   Expansion e(op);
   if (op.rank(X) <= kMostRank) {
-    const Ints order = channels_to_end(op.rank(X));
+    const Ints order = inverse_permutation(channels_last(op.rank(X)));
     const ValueId sums =
         e("QuantizedConv", {e.transpose(e.input(X), order), e.input(W), e.input(XZero), e.input(WZero)},
           op.node().attributes);
@@ -92,7 +107,7 @@ void qlinear_conv(OpContext& op) {
   Attributes attributes = passed_on_attributes(op);
   if (kMayHaveChannelsLast) attributes.erase("channels_last");
   const bool channels_last = kMayHaveChannelsLast && op.flag("channels_last");
-  const Ints order = channels_to_end(op.rank(Weights));
+  const Ints order = inverse_permutation(onnxrun::channels_last(op.rank(Weights)));
 
   Expansion e(op);
   const ValueId image =
@@ -112,7 +127,7 @@ const OperatorRows kRows{
     {"ConvInteger", 10, 4, conv_integer},
     {"QLinearConv", 10, 9, qlinear_conv<false>},
     {"com.microsoft.QLinearConv", 1, 9, qlinear_conv<true>},
-    {"QuantizedConv", 1, IntegerProduct::kInputs, quantized_conv, Internal},
+    {"QuantizedConv", 1, IntegerParameters::kInputs, quantized_conv, Internal},
 };
 
 }  // namespace

@@ -1,11 +1,12 @@
 // MatMulInteger and QLinearMatMul, and the QuantizedMatMul that they and rewrites make.
+#include "ops/fused/offers.h"
 #include "ops/quantized/operands.h"
 #include "ops/quantized/product.h"
 
 namespace onnxrun {
 namespace {
 
-using enum IntegerProduct::Input;
+using enum IntegerParameters::Input;
 
 Shape batch_of(const Shape& shape) {
   return {shape.begin(), shape.end() - std::min<int64_t>(std::ssize(shape), 2)};
@@ -83,10 +84,17 @@ kernels::BytePlan plan_products(const OpContext& op, const Sizes& sizes) {
 }
 
 void quantized_matmul(OpContext& op) {
-  const Sizes sizes(op, false);
-  const IntegerProduct product(op, {}, sizes.result, sizes.columns);
+  const auto& parameters = op.parameters<IntegerParameters>([] { return IntegerParameters(); });
+  const Sizes sizes(op, parameters.transposed);
+  const IntegerProduct product(op, parameters, sizes.result, sizes.depth, sizes.columns);
+  // Floats are quantised by the range of them all.
+  if (op.rank(W) == 2 && op.dtype(X) != DataType::Float32) {
+    op.divisible_along(iota(op.rank(X) - 1), {X, Residual});
+    if (!op.has_input(Residual)) op.any_layout(keeping_last_axis);
+  }
   if (op.shapes_only()) return;
-  product.run(op, plan_products(op, sizes), {.depth = sizes.depth, .columns = sizes.columns});
+  product.run(op, plan_products(op, sizes),
+              {.depth = sizes.depth, .columns = sizes.columns, .transposed = parameters.transposed});
 }
 
 // The zero points of an operand, whose shape must end in `line` if it has two axes or more.
@@ -160,7 +168,7 @@ void qlinear_matmul(OpContext& op) {
 const OperatorRows kRows{
     {"MatMulInteger", 10, 4, matmul_integer},
     {"QLinearMatMul", 10, 8, qlinear_matmul},
-    {"QuantizedMatMul", 1, IntegerProduct::kInputs, quantized_matmul, Internal},
+    {"QuantizedMatMul", 1, IntegerParameters::kInputs, quantized_matmul, Internal},
 };
 
 }  // namespace

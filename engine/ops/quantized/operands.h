@@ -11,7 +11,4 @@ Attributes passed_on_attributes(OpContext& op);
 // Turns 32-bit sums, each of which stands for `unit` (float32), into the type of `zero_point`.
 ValueId requantize(Expansion& e, ValueId sums, ValueId unit, ValueId scale, ValueId zero_point);
 
-// The permutation that moves an image's channels last.
-Ints channels_to_end(int64_t rank);
-
 }  // namespace onnxrun

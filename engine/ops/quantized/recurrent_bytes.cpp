@@ -12,10 +12,11 @@ RecurrentBytes::RecurrentBytes(OpContext& op, const RecurrentLayer& layer, int64
   const auto pack = [&](const kernels::ByteMatrix& matrix, bool, std::byte* memory) {
     return kernels::pack_column_groups(matrix, layer.directions(), kernels::best_byte_scheme(matrix), memory);
   };
-  held_ = pack_constant_bytes(
-      op, RecurrentLayer::R, RecurrentLayer::RZero,
-      {"recurrence", layer.directions() * matrix_bytes, 0, pack},
-      {.depth = layer.hidden, .columns = layer.directions() * width_, .transposed = true});
+  held_ =
+      pack_constant_bytes(op, RecurrentLayer::R, RecurrentLayer::RZero,
+                          {"recurrence", layer.directions() * matrix_bytes, 0, pack},
+                          {.depth = layer.hidden, .columns = layer.directions() * width_, .transposed = true},
+                          layer.directions());
 }
 
 void RecurrentBytes::multiply(const Buffers& io, int64_t way, const float* state, const float* bias,
