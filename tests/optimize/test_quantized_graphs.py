@@ -74,6 +74,14 @@ CASES = {
         image(lambda g, x: [y := g.q(g.conv(x)), g.swish(y)]),
         "Q QuantizedConv DQ QuantizedTable DQ",
     ),
+    "a transposed convolution that tiles": (
+        image(lambda g, x: g.q(g.ConvTranspose(x, g.w(16, 5, 2, 3, axis=1), g.w(5), strides=[2, 3]))),
+        "Q QuantizedMatMul DQ",
+    ),
+    "a transposed convolution that overlaps": (
+        image(lambda g, x: g.ConvTranspose(x, g.w(16, 8, 3, 3, axis=1), strides=[2, 2])),
+        "Q DQ FusedConvTranspose",
+    ),
     "scales by input channel": (image(lambda g, x: g.conv(x, axis=1)), "Q DQ FusedConv"),
     "narrow groups": (image(lambda g, x: g.conv(x, 4)), "Q DQ FusedConv"),
     "an input of 16 bits": (lambda g: g.conv(g.q(g.input(IMAGE), dtype="int16")), "Q DQ FusedConv"),

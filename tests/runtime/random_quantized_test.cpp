@@ -25,8 +25,9 @@ class Generator {
     values_.push_back(requantized(g_.input(shape, 4)));
     const int64_t length = between(1, 6);
     for (int tries = 0; std::ssize(values_) <= length && tries < 50; ++tries) {
-      const auto motif = pick({&G::conv, &G::conv, &G::product, &G::function, &G::arithmetic, &G::arithmetic,
-                               &G::pool, &G::move, &G::concat, &G::dynamic, &G::qlinear_conv});
+      const auto motif =
+          pick({&G::conv, &G::conv, &G::product, &G::function, &G::arithmetic, &G::arithmetic, &G::pool,
+                &G::move, &G::concat, &G::dynamic, &G::qlinear_conv, &G::conv_transpose});
       try {
         const ValueId y = (this->*motif)(chance(80) ? values_.back() : earlier());
         if (element_count(g_.shape(y)) < 20'000) values_.push_back(requantized(chance(25) ? limited(y) : y));
@@ -118,6 +119,14 @@ class Generator {
     Attributes attributes;
     const Shape shape = convolution(x, attributes);
     return g_("Conv", {x, weights(shape, 0), bias(shape[0])}, attributes);
+  }
+
+  ValueId conv_transpose(ValueId x) {
+    require(g_.rank(x) == 4 && g_.shape(x)[1] < 50, "not a narrow picture");
+    const Shape shape{g_.shape(x)[1], pick({1, 6, 16}), between(1, 2), between(1, 3)};
+    return g_("ConvTranspose", {x, weights(shape, 1), bias(shape[1])},
+              {{"strides", Ints{shape[2], chance(80) ? shape[3] : 2}},
+               {"pads", Ints{0, chance(15) ? 1 : 0, 0, 0}}});
   }
 
   ValueId qlinear_conv(ValueId x) {
@@ -223,7 +232,7 @@ class Generator {
   ValueIds values_;
 };
 
-TEST(RandomQuantizedGraphs, AgreeWithThePlainPathExactly) {
+TEST(RandomQuantizedGraphs, AgreeWithThePlainPath) {
   const ThreadPool pool(2);
   const ThreadPool::Scope scope(pool);
   std::set<std::string> seen;
@@ -232,7 +241,7 @@ TEST(RandomQuantizedGraphs, AgreeWithThePlainPathExactly) {
     const GraphBuilder graph = Generator(seed).build();
     SCOPED_TRACE(format("seed {}\n{}", seed, graph.listing()));
     const Outcome plain = run_checked(graph, Optimize::Off);
-    // Winograd in floats is not exact, and a near miss might reach it.
+    // Winograd in floats is not exact, and a near miss might reach it at the next level.
     const Outcome fast = run_checked(graph, Optimize::Direct, seed % 3 == 0 ? 256 : kUsualBandBytes);
     ASSERT_EQ(find_difference(fast.outputs, plain.outputs), "");
     for (const StepInfo& step : fast.plan.steps) seen.insert(step.kernel.substr(0, step.kernel.find(':')));

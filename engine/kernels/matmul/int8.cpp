@@ -20,12 +20,12 @@ namespace onnxrun::kernels {
 namespace {
 
 constexpr int64_t kMostRows = 96;
-constexpr int64_t kBlockBytes = 128 << 10;
+constexpr int64_t kBlockBytes = 256 << 10;
 
 // A quad of inputs that the scheme SmallInputs multiplies apart.
 struct Outlier {
-  int32_t row;
-  int32_t quad;
+  uint32_t row;
+  uint32_t quad;
   int16_t even[2];
   int16_t odd[2];
 };
@@ -73,33 +73,45 @@ void sum_rows(RowBlock& block, uint8_t flip, int centre) {
 }
 
 // Makes the inputs signed bytes around `centre`, with zeros in the place of the quads that could saturate.
+// These are listed 64 quads at a time, so that few branches depend on the data.
 void take_out_outliers(RowBlock& block, uint8_t flip, int centre) {
+  constexpr int64_t kChunk = 64 * kQuad;
   const hn::RebindToUnsigned<decltype(kHalves)> magnitudes;
   const int64_t size = block.rows.size() * block.stride;
+  const auto row_quads = static_cast<uint32_t>(block.stride / kQuad);
   const uint8_t* source = block.data;
   uint8_t* copy = block.copy;
+  Outlier* outlier = block.outliers;
   const auto shift = hn::Set(kSignedBytes, static_cast<int8_t>(128 - centre));
   const Bytes to_signed = hn::Set(kBytes, flip ^ 0x80);
-  for (int64_t i = 0; i < size; i += kByteLanes) {
-    const auto values = hn::BitCast(kSignedBytes, hn::Xor(load_bytes(source + i, size - i), to_signed));
-    const Bytes moved = hn::BitCast(kBytes, hn::Add(values, shift));
-    const Bytes wrapped = hn::Xor(moved, hn::BitCast(kBytes, hn::SaturatedAdd(values, shift)));
-    const auto pairs = hn::BitCast(magnitudes, hn::Abs(multiply_pairs(hn::Set(kBytes, 1), moved)));
-    const auto excess = hn::SaturatedSub(pairs, hn::Set(magnitudes, 128));
-    const auto safe =
-        hn::Eq(hn::Or(hn::BitCast(kWords, wrapped), hn::BitCast(kWords, excess)), hn::Zero(kWords));
-    for (uint64_t lanes = hn::BitsFromMask(kWords, hn::Not(safe)); HWY_UNLIKELY(lanes != 0);
-         lanes &= lanes - 1) {
-      const int64_t at = i + kQuad * hwy::Num0BitsBelowLS1Bit_Nonzero64(lanes);
-      if (at >= size) break;
-      const auto value = [&](int64_t k) { return static_cast<int16_t>((source[at + k] ^ flip) - centre); };
-      block.outliers[block.outlier_count++] = {static_cast<int32_t>(at / block.stride),
-                                               static_cast<int32_t>(at % block.stride / kQuad),
-                                               {value(0), value(2)},
-                                               {value(1), value(3)}};
+  HWY_ALIGN int8_t given[kChunk];
+  for (int64_t first = 0; first < size; first += kChunk) {
+    const int64_t count = std::min(kChunk, size - first);
+    uint64_t unsafe = 0;
+    for (int64_t i = 0; i < count; i += kByteLanes) {
+      const auto values =
+          hn::BitCast(kSignedBytes, hn::Xor(load_bytes(source + first + i, count - i), to_signed));
+      const Bytes moved = hn::BitCast(kBytes, hn::Add(values, shift));
+      const Bytes wrapped = hn::Xor(moved, hn::BitCast(kBytes, hn::SaturatedAdd(values, shift)));
+      const auto pairs = hn::BitCast(magnitudes, hn::Abs(multiply_pairs(hn::Set(kBytes, 1), moved)));
+      const auto excess = hn::SaturatedSub(pairs, hn::Set(magnitudes, 128));
+      const auto safe =
+          hn::Eq(hn::Or(hn::BitCast(kWords, wrapped), hn::BitCast(kWords, excess)), hn::Zero(kWords));
+      unsafe |= hn::BitsFromMask(kWords, hn::Not(safe)) << (i / kQuad);
+      hn::Store(values, kSignedBytes, given + i);
+      hn::StoreU(hn::BitCast(kBytes, hn::IfThenElseZero(safe, hn::BitCast(kWords, moved))), kBytes,
+                 copy + first + i);
     }
-    hn::StoreU(hn::BitCast(kBytes, hn::IfThenElseZero(safe, hn::BitCast(kWords, moved))), kBytes, copy + i);
+    for (unsafe &= ~uint64_t{0} >> ((kChunk - count) / kQuad); unsafe != 0; unsafe &= unsafe - 1) {
+      const int64_t within = static_cast<int64_t>(hwy::Num0BitsBelowLS1Bit_Nonzero64(unsafe));
+      const auto quad = static_cast<uint32_t>(first / kQuad + within);
+      const auto value = [&](int64_t k) {
+        return static_cast<int16_t>(given[within * kQuad + k] + 128 - centre);
+      };
+      *outlier++ = {quad / row_quads, quad % row_quads, {value(0), value(2)}, {value(1), value(3)}};
+    }
   }
+  block.outlier_count = outlier - block.outliers;
 }
 
 void prepare_rows(RowBlock& block, const Quantization& from, const PackedBytes& right) {

@@ -75,7 +75,9 @@ void gather_rows(Editor& editor, const Node& gather) {
 // The node whose inputs may as well be quantised in the place of its result.
 const Node* rises_above(const Editor& editor, ValueId id) {
   const Node* node = editor.sole_producer(id);
-  return node != nullptr && (node->op == "View" || node->op == "Concat") ? node : nullptr;
+  const bool moves =
+      node != nullptr && (node->op == "View" || node->op == "Transpose" || node->op == "Concat");
+  return moves ? node : nullptr;
 }
 
 Node with_quantized_inputs(Editor& editor, Node moving, const Node& quantize, int depth) {

@@ -1,5 +1,8 @@
 // Conv, MatMul and Gemm of two dequantised operands multiply the bytes, and scale the sums. The input has one
-// scale, and the weights one, or one for each output channel.
+// scale, and the weights one, or one for each output channel. So does a ConvTranspose whose windows tile its
+// output.
+#include <algorithm>
+
 #include "ops/parameters.h"
 #include "optimize/layout/transposition.h"
 #include "optimize/quantized/passes.h"
@@ -10,9 +13,10 @@ namespace {
 
 using enum IntegerParameters::Input;
 
-// Integer sums would wrap around where float32 does not.
+// Of more, integer sums could wrap around where float32 does not.
+constexpr int64_t kMostTerms = INT32_MAX / (255 * 255);
+
 bool has_short_sums(const Lowering& lowering) {
-  constexpr double kMostTerms = INT32_MAX / (255 * 255);
   return lowering.flops <= 2 * kMostTerms * static_cast<double>(lowering.outputs[0].count());
 }
 
@@ -60,6 +64,50 @@ void convolution(Editor& editor, const Node& node, const Dequantized& x) {
   produce_in(editor, node, std::move(stored), channels_last(rank));
 }
 
+// A constant list, so many times over.
+ValueId repeated(Editor& editor, ValueId id, int64_t times) {
+  const Tensor list = *editor.elements(id);
+  Tensor result = Tensor::uninitialized(list.dtype(), {times * list.count()});
+  for (int64_t time = 0; time < times; ++time)
+    std::memcpy(result.mutable_data() + time * list.bytes(), list.data(), list.bytes());
+  return editor.graph().add_constant(std::move(result));
+}
+
+// Each pixel times the weights is a whole window of the output.
+void tiling_convolution(Editor& editor, const Node& node, const Dequantized& x) {
+  const ConvParameters& conv = *node.as<ConvParameters>();
+  const ValueId weights = node.inputs[1];
+  const ValueId bias = node.input(2);
+  const Shape shape = editor.shape(weights);
+  if (shape.size() != 4 || conv.groups != 1 || !conv.output_shape.empty()) return;
+  if (bias != kNoValue && (!editor.graph().is_fixed(bias) || editor.shape(bias) != Shape{shape[1]})) return;
+  const auto geometry = conv.window.transposed(spatial_shape(editor.shape(x.bytes)), conv.output_padding, {});
+  const auto tiles = [](const kernels::WindowAxis& axis) {
+    return axis.stride == axis.kernel && axis.dilation == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
+  };
+  std::optional<QuantizedConstant> w = quantized_constant(editor, editor.graph().values[weights]);
+  if (!std::ranges::all_of(geometry.axes, tiles) || !w || w->axis.value_or(1) != 1 || shape[0] > kMostTerms)
+    return;
+
+  const int64_t taps = shape[2] * shape[3];
+  w->bytes = editor.reshape(editor.fold({"Transpose", TransposeParameters{{0, 2, 3, 1}}}, {w->bytes}),
+                            {shape[0], taps * shape[1]});
+  if (w->axis) w->scales = repeated(editor, w->scales, taps);
+  if (w->axis && w->zero_points != kNoValue) w->zero_points = repeated(editor, w->zero_points, taps);
+  ValueIds inputs = operands(editor, x, *w, bias != kNoValue ? repeated(editor, bias, taps) : kNoValue);
+  inputs[X] = stored_as(editor, x.bytes, channels_last(4));
+
+  const Dims image = editor.dims(inputs[X]);
+  const Dim lines = image[0] * image[1];
+  const int64_t run = shape[3] * shape[1];
+  const ValueId windows = editor.add({"QuantizedMatMul", IntegerParameters()}, inputs, DataType::Float32,
+                                     {image[0], image[1], image[2], shape[2] * run});
+  const ValueId tiled = editor.add({"Transpose", TransposeParameters{{0, 2, 1, 3}}},
+                                   {editor.reshape(windows, {lines, image[2], shape[2], run})},
+                                   DataType::Float32, {lines, shape[2], image[2], run});
+  produce_in(editor, node, {.op = "View", .inputs = {tiled}}, channels_last(4));
+}
+
 void matrix_product(Editor& editor, const Node& node, const Dequantized& x) {
   const auto* given = node.as<GemmParameters>();
   const GemmParameters gemm = given != nullptr ? *given : GemmParameters();
@@ -97,10 +145,12 @@ void matrix_product(Editor& editor, const Node& node, const Dequantized& x) {
 
 void recognise_integer_products(const Draft& draft) {
   Editor::apply(draft, [](Editor& editor, Node& node) {
-    if (node.op != "Conv" && node.op != "MatMul" && node.op != "Gemm") return;
-    const std::optional<Dequantized> x = dequantized(editor, node.inputs[0]);
-    if (!x || !editor.is_float32(node.outputs[0])) return;
-    (node.op == "Conv" ? convolution : matrix_product)(editor, node, *x);
+    const auto rule = node.op == "Conv"                          ? convolution
+                      : node.op == "ConvTranspose"               ? tiling_convolution
+                      : node.op == "MatMul" || node.op == "Gemm" ? matrix_product
+                                                                 : nullptr;
+    const std::optional<Dequantized> x = rule != nullptr ? dequantized(editor, node.inputs[0]) : std::nullopt;
+    if (x && editor.is_float32(node.outputs[0])) rule(editor, node, *x);
   });
 }
 
