@@ -5,6 +5,7 @@
 #include "print/columns.h"
 #include "print/console.h"
 #include "process/process.h"
+#include "toolkit/picture/image_decoder.h"
 #include "toolkit/system/paths.h"
 
 namespace onnxrun::cli {
@@ -94,6 +95,7 @@ int main(int argc, char** argv) {
   try {
     start_logging();
     handle_signals();
+    onnxrun::toolkit::register_image_decoder();
     dispatch({argv + 1, argv + argc});
   } catch (...) {
     exit_with_current_error();

@@ -24,9 +24,4 @@ Model load_model(const std::string& path, const Options& options = {});
 // How a message names a model, which need not have a path.
 inline std::string describe_model(const std::string& path) { return path.empty() ? "the model" : path; }
 
-// The body by which the standard defines `node`, with the node's attributes filled in. It has an input for
-// each of the node's, and an output, perhaps kNoValue, for each of the node's. `input_types` has Kind::None
-// for inputs left out. The first call takes 25 ms, to fill libonnx's schema registry.
-Graph standard_function_body(const Node& node, const std::vector<TensorType>& input_types);
-
 }  // namespace onnxrun

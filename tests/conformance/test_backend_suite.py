@@ -48,7 +48,7 @@ def test_only_the_known_failures_fail(level, newest_cases):
     assert len(report["cases"]) == SUITE_SIZE
     assert {case: error for case, error in errors.items() if case not in known} == {}
     assert sorted(known.keys() - errors.keys()) == [], "these pass now: take them off the list"
-    assert report["passed"] + list(known.values()).count("bfloat16") >= LEAST_PASSED
+    assert report["passed"] >= LEAST_PASSED
     for case, kind in known.items():
         part, name = case.split("/")
         folder = folders[part] / name

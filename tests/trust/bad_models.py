@@ -209,6 +209,8 @@ NEWEST_NODES = {
     "too few blocks": (newest('DequantizePacked<format="gguf:q4_0", shape=[64]>(a)', a=BYTES), "uint8[36]"),
     "unknown block format": (newest('DequantizePacked<format="q9", shape=[32]>(a)', a=BYTES), '"q9"'),
     "experts of another depth": (newest("GroupedMatMul(a, w, i)", a=(1, 3), w=ROWS, i=[[0]]), "do not fit"),
+    "picture of floats": (newest("ImageDecoder(x)"), "uint8"),
+    "unknown pixel format": (newest('ImageDecoder<pixel_format="CMYK">(a)', a=BYTES), "CMYK"),
     "no heads": (newest("LinearAttention<q_num_heads=0, kv_num_heads=0>(a, a, a)", a=ROWS), "heads"),
     "no decay": (newest(f"LinearAttention<{HEADS}>(a, a, a)", a=ROWS), "decay"),
     "negative window": (newest(f"Attention<{HEADS}, left_window_size=-2>(a, a, a)", a=ROWS), "at least -1"),
