@@ -48,7 +48,6 @@ VARYING: dict[str, tuple[Callable[[Inputs, int], Inputs], range]] = {
     "smollm-int8-decode": (with_cache, range(49, 49 + ITEMS)),
     "ocr-rec": (with_length, range(232, 232 + 16 * ITEMS, 16)),
 }
-DECODERS = ["smollm-optimum-decode", "smollm-genai-int4-decode"]
 
 
 def seconds_for(*command: object) -> float:
@@ -101,6 +100,27 @@ def decode(session: Any, inputs: Inputs) -> list[int]:
     return tokens
 
 
+def transcribe(session: Any, inputs: Inputs) -> list[int]:
+    """Whisper's merged decoder. The encoder's cache is made by the first step alone."""
+    names = [output.name.replace("present", "past_key_values") for output in session.get_outputs()]
+    feed, tokens = dict(inputs), []
+    for step in range(TOKENS):
+        results = dict(zip(names, session.run(None, feed), strict=True))
+        tokens.append(int(results.pop("logits")[0, -1].argmax()))
+        feed |= {name: value for name, value in results.items() if step == 0 or ".decoder." in name}
+        feed |= {"input_ids": np.array([tokens[-1:]]), "use_cache_branch": np.array([True])}
+        if "cache_position" in feed:
+            feed["cache_position"] = feed["cache_position"][-1:] + 1
+    return tokens
+
+
+DECODERS = {
+    "smollm-optimum-decode": decode,
+    "smollm-genai-int4-decode": decode,
+    "whisper-merged-first": transcribe,
+}
+
+
 def race(title: str, sessions: dict[str, Any], work: Callable[[Any], Any], rounds: int) -> None:
     def milliseconds(session: Any) -> float:
         start = time.perf_counter()
@@ -130,7 +150,7 @@ def main() -> None:
     for name in filter(args.only.__contains__, DECODERS):
         inputs = dict(np.load(args.folder / name / "inputs.npz"))
         sessions = sessions_of(args.folder / name / "model.onnx", args.threads)
-        race(f"{name}, {TOKENS} tokens", sessions, partial(decode, inputs=inputs), args.rounds)
+        race(f"{name}, {TOKENS} tokens", sessions, partial(DECODERS[name], inputs=inputs), args.rounds)
     if "loop" in args.only:
         sessions = sessions_of(onnx.parser.parse_model(GROWING_LOOP).SerializeToString(), args.threads)
         for trips in (100, 2000):
