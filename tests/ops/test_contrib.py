@@ -127,7 +127,7 @@ def test_multi_head_attention(cases):
         fresh = [floats(2, length, 8) for _ in range(3)]
         inputs = [*fresh, None, None, None, floats(2, 2, 4, 4), floats(2, 2, 4, 4)]
         add_contrib(cases, "MultiHeadAttention", inputs, 3, num_heads=2, unidirectional=1)
-    add_contrib(cases, "MultiHeadAttention", [q, k, floats(2, 5, 8), None, MASKS[3]], 3, num_heads=2)
+    add_contrib(cases, "MultiHeadAttention", [q, k, floats(2, 5, 8), None, MASKS[3]], 4, num_heads=2)
     cases.check()
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnxruntime
+from onnx import TensorProto
 from support.cases import make_model, make_node
 
 RANDOM = np.random.default_rng(7)
@@ -29,5 +30,7 @@ def add_contrib(cases, op, inputs, outputs=1, constant=(), domain="com.microsoft
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.add_session_config_entry("session.x64quantprecision", "1")  # or its sums saturate on AVX2
     model = make_model(nodes, arrays, results, constants)
+    if op == "MultiHeadAttention":  # ONNX Runtime cannot infer the type of its scores
+        model.graph.output[-1].type.tensor_type.elem_type = TensorProto.FLOAT
     expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, arrays)
     return cases.add_graph(nodes, arrays, dict(zip(results, expected, strict=True)), constants, name=op)

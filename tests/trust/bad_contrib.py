@@ -99,6 +99,12 @@ BAD_CONTRIB = {
         node("QMoE(a, r, w, , , w)", a=(1, 8), r=(1, 1), w=BYTES.reshape(1, 4, 4)),
         "missing",
     ),
+    "experts' blocks without a size": (
+        node(
+            "QMoE(a, r, w, s, , w, s)", a=(1, 32), r=(1, 1), w=np.zeros((1, 32, 16), np.uint8), s=(1, 32, 2)
+        ),
+        "the scales are",
+    ),
     "window longer than its axis": (node("UnfoldTensor<size=5>(a)", a=TOKENS), "windows of 5"),
     "inverse of an oblong": (node("Inverse(w)", w=WEIGHTS), "square"),
     "broken token pattern": (

@@ -105,10 +105,13 @@ CompactWeights::CompactWeights(OpContext& op) {
     if (!op.has_input(index)) return;
     const TensorType& type = op.type(index);
     if (type.dtype != DataType::Float32 && type.dtype != op.dtype(kCodes)) refuse_type(type.dtype);
-    require(
-        type.rank() == 2 && type.shape[along_columns] == columns &&
-            type.shape[1 - along_columns] * size_of(type.dtype) * 8 / field_bits(stored, type.dtype) >= rows,
-        "the {} are {}, but must hold {} values for each of {} columns", name, type, rows, columns);
+    // Only the codes may be filled up, to whole blocks.
+    const int64_t needed =
+        ceil_div(checked_mul(rows, field_bits(stored, type.dtype)), 8 * size_of(type.dtype));
+    const int64_t held =
+        type.rank() == 2 && type.shape[along_columns] == columns ? type.shape[1 - along_columns] : -1;
+    require(index == kCodes ? held >= needed : held == needed,
+            "the {} are {}, but must hold {} values for each of {} columns", name, type, rows, columns);
   };
   check(kCodes, "weights", stored.depth);
   check(kScales, "scales", matrix_.blocks());
