@@ -18,7 +18,13 @@ dependencies:
   - nlohmann_json
   - libjpeg-turbo
   - libpng
+  - libtiff
+  - libwebp
+  - libsndfile
+  - soxr
   - libzip
   - re2
+  - utfcpp
+  - xxhash
   - zlib
   - gtest
