@@ -118,6 +118,18 @@ def test_table_of_bytes_that_is_also_a_weight(tmp_path, dtype):
     assert "CompactRows" in plan
 
 
+@pytest.mark.parametrize(("weights", "is_shared"), [("w", True), ("table", False)])
+def test_table_that_is_a_transposed_weight(tmp_path, weights, is_shared):
+    w = floats(SIZE, SIZE) / 9
+    nodes = [
+        make_node("Transpose", ["w"], ["table"]),
+        make_node("Gather", ["table", "ids"], ["x"]),
+        make_node("MatMul", ["x", weights], ["y"]),
+    ]
+    plan = plan_of(tmp_path, nodes, {"ids": IDS}, {"w": w}, w.T[IDS] @ (w if is_shared else w.T))
+    assert ("CompactRows" in plan) == is_shared
+
+
 def test_table_of_nibbles_that_is_also_a_weight(tmp_path):
     codes, scales = integers(256, 50, 3, 16, dtype=np.uint8), floats(50, 3) / 50
     nibbles = np.stack([codes & 15, codes >> 4], -1).reshape(50, 3, 32)

@@ -51,13 +51,13 @@ void compact_linear(OpContext& op) {
   });
 }
 
-// CompactRows(indices, codes) is Gather(codes, indices). It reads a table in the form that a product has
-// packed it in, and so the table is held once.
+// CompactRows(indices, codes) gathers columns of the matrix, as rows. It reads a table in the form that a
+// product has packed it in, and so the table is held once.
 void compact_rows(OpContext& op) {
   CompactWeights weights(op);
   const IndexInput indices(op, 0);
   Shape shape = op.shape(0);
-  shape.push_back(op.shape(kCodes)[1]);
+  shape.push_back(op.shape(kCodes)[CompactWeights::parameters(op).transposed ? 1 : 0]);
   op.output(op.dtype(kCodes), shape);
   if (op.shapes_only()) return;
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ops/parameters.h"
 #include "optimize/passes.h"
@@ -82,17 +83,21 @@ std::optional<std::array<ValueId, 3>> dequantized(Editor& editor, const Matrix& 
       node->input(2) == kNoValue ? kNoValue : for_each_block(add_constant(editor, weights.ingredient(2)))};
 }
 
-void keep_compact(Editor& editor, const Node& linear) {
+using Addresses = std::set<const std::byte*>;
+
+// Float32 weights are taken too where that saves a transposed copy of them for a Gather.
+void keep_compact(Editor& editor, const Node& linear, const Addresses& transposed_tables) {
   const LinearParameters& parameters = *linear.as<LinearParameters>();
   const Matrix weights = source_of({editor.graph().values[linear.inputs[1]], parameters.transposed});
   CompactParameters compact{.depth = editor.shape(linear.inputs[0]).back(),
                             .transposed = weights.transposed,
                             .activation = parameters.activation};
   ValueIds inputs{linear.inputs[0], kNoValue, linear.input(2), linear.input(3)};
+  const bool is_table = weights.value.constant && transposed_tables.contains(weights.value.constant->data());
   if (const auto parts = dequantized(editor, weights, compact)) {
     inputs[compact_input::kCodes] = (*parts)[0];
     inputs.insert(inputs.end(), {(*parts)[1], (*parts)[2]});
-  } else if (is_half(weights.dtype()) && editor.options().precision != Precision::BF16) {
+  } else if ((is_half(weights.dtype()) || is_table) && editor.options().precision != Precision::BF16) {
     inputs[compact_input::kCodes] = add_constant(editor, weights.value);
   } else {
     return;
@@ -100,16 +105,14 @@ void keep_compact(Editor& editor, const Node& linear) {
   editor.become({"CompactLinear", std::move(compact)}, std::move(inputs));
 }
 
-bool gathers_rows(const Editor& editor, const Node& node) {
-  return node.op == "Gather" && editor.rank(node.inputs[0]) == 2 &&
+bool gathers_rows(const Graph& graph, const Node& node) {
+  return node.op == "Gather" && graph.is_fixed(node.inputs[0]) && graph.type(node.inputs[0]).rank() == 2 &&
          normalize_axis(node.attributes.get<int64_t>("axis", 0), 2) == 0;
 }
 
 void gather_before_widening(Editor& editor, const Node& gather) {
   const Matrix table = source_of({editor.graph().values[gather.inputs[0]]});
-  if (table.transposed || !editor.graph().is_fixed(gather.inputs[0]) || !is_half(table.dtype()) ||
-      !editor.is_float32(gather.outputs[0]))
-    return;
+  if (table.transposed || !is_half(table.dtype()) || !editor.is_float32(gather.outputs[0])) return;
   Node rows = gather;
   rows.inputs[0] = add_constant(editor, table.value);
   const ValueId halves = editor.graph().add_value(value_of(table.dtype(), editor.dims(gather.outputs[0])));
@@ -119,35 +122,55 @@ void gather_before_widening(Editor& editor, const Node& gather) {
       .op = "Cast", .inputs = {halves}, .attributes = {{"to", static_cast<int64_t>(DataType::Float32)}}});
 }
 
-// Whether the packed words have every byte of each row of the table.
-bool packs_whole_rows(const CompactParameters& compact, const TensorType& table) {
-  const int64_t bits = compact.packed_bits != 0 ? compact.packed_bits : bits_of(table.dtype);
-  return compact.transposed && compact.table.empty() && bits >= 4 &&
-         compact.depth * bits == table.shape[1] * size_of(table.dtype) * 8;
+// Whether the packed words have every byte of each column.
+bool packs_whole_columns(const CompactParameters& compact, const TensorType& codes) {
+  const int64_t bits = compact.packed_bits != 0 ? compact.packed_bits : bits_of(codes.dtype);
+  return compact.table.empty() && bits >= 4 &&
+         compact.depth * bits == codes.shape[compact.transposed ? 1 : 0] * size_of(codes.dtype) * 8;
+}
+
+// The constant whose rows, or columns if it is transposed, the node gathers.
+std::optional<Matrix> gathered_table(const Graph& graph, const Node& node) {
+  if (!gathers_rows(graph, node)) return std::nullopt;
+  Matrix table = source_of({graph.values[node.inputs[0]]});
+  if (!table.value.constant || table.dtype() != graph.type(node.outputs[0]).dtype) return std::nullopt;
+  return table;
+}
+
+void gather_from_products(const Draft& draft) {
+  const Graph& graph = draft.graph;
+  std::map<const std::byte*, std::pair<ValueId, Parameters>> products;
+  for (const Node& node : graph.nodes) {
+    const ValueId id = node.op == "CompactLinear" ? node.inputs[compact_input::kCodes] : kNoValue;
+    const Tensor* codes = graph.constant(id);
+    if (codes != nullptr && packs_whole_columns(*node.as<CompactParameters>(), codes->type()))
+      products[codes->data()] = {id, node.parameters};
+  }
+  if (products.empty()) return;
+  Editor::apply(draft, [&](Editor& editor, Node& node) {
+    const std::optional<Matrix> table = gathered_table(graph, node);
+    const auto found = table ? products.find(table->value.constant->data()) : products.end();
+    if (found == products.end()) return;
+    const auto& [codes, parameters] = found->second;
+    if (editor.type(codes) == *table->value.type &&
+        parameters.as<CompactParameters>()->transposed != table->transposed)
+      editor.become({"CompactRows", parameters}, {node.inputs[1], codes});
+  });
 }
 
 }  // namespace
 
 void keep_weights_compact(const Draft& draft) {
-  Editor::apply(draft, [](Editor& editor, Node& node) {
-    if (node.op == "Linear") return keep_compact(editor, node);
-    if (gathers_rows(editor, node)) gather_before_widening(editor, node);
-  });
-
-  std::map<const std::byte*, std::pair<ValueId, Parameters>> tables;
+  Addresses transposed_tables;
   for (const Node& node : draft.graph.nodes) {
-    const Tensor* codes =
-        node.op == "CompactLinear" ? draft.graph.constant(node.inputs[compact_input::kCodes]) : nullptr;
-    if (codes != nullptr && packs_whole_rows(*node.as<CompactParameters>(), codes->type()))
-      tables[codes->data()] = {node.inputs[compact_input::kCodes], node.parameters};
+    const std::optional<Matrix> table = gathered_table(draft.graph, node);
+    if (table && table->transposed) transposed_tables.insert(table->value.constant->data());
   }
-  if (tables.empty()) return;
   Editor::apply(draft, [&](Editor& editor, Node& node) {
-    const Tensor* table = gathers_rows(editor, node) ? draft.graph.constant(node.inputs[0]) : nullptr;
-    const auto found = table != nullptr ? tables.find(table->data()) : tables.end();
-    if (found == tables.end() || editor.type(found->second.first) != table->type()) return;
-    editor.become({"CompactRows", found->second.second}, {node.inputs[1], found->second.first});
+    if (node.op == "Linear") return keep_compact(editor, node, transposed_tables);
+    if (gathers_rows(draft.graph, node)) gather_before_widening(editor, node);
   });
+  gather_from_products(draft);
 }
 
 }  // namespace onnxrun
