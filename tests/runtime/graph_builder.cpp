@@ -147,6 +147,15 @@ Outcome run_checked(const GraphBuilder& builder, Optimize level, size_t band_byt
   return outcome;
 }
 
+std::optional<Tensors> plain_outputs(const Graph& graph, const Tensors& inputs) {
+  try {
+    Engine engine(options_for(Optimize::Off));
+    return engine.run(engine.simplify(graph), inputs);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 std::string find_difference(const Tensors& actual, const Tensors& expected) {
   constexpr double kTolerance = 2e-4;  // of the largest magnitude in the tensor, or of 1
   for (size_t index = 0; index < expected.size(); ++index) {

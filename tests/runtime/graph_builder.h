@@ -61,6 +61,9 @@ struct Outcome {
 // Runs the graph twice, and fails the test if the plan is unsound or the two runs differ in any bit.
 Outcome run_checked(const GraphBuilder& builder, Optimize level, size_t band_bytes = kUsualBandBytes);
 
+// What a new session gives on the plain path, which has seen no other sizes. Nothing if it refuses.
+std::optional<Tensors> plain_outputs(const Graph& graph, const Tensors& inputs);
+
 // Describes the first output that differs by more than rounding, or is empty.
 std::string find_difference(const Tensors& actual, const Tensors& expected);
 

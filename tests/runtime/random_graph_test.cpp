@@ -58,16 +58,6 @@ TEST(RandomGraphs, AgreeOnNanInfinityAndHugeValues) {
   }
 }
 
-// What a new session gives on the plain path, which has seen no other sizes. Nothing if it refuses.
-std::optional<Tensors> plain_outputs(const Graph& graph, const Tensors& inputs) {
-  try {
-    Engine engine(options_for(Optimize::Off));
-    return engine.run(engine.simplify(graph), inputs);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
 // Changes the batch and the sizes after the channels. One axis is 1 on turn 2, and 0 on turn 4.
 Tensors inputs_for_turn(GraphBuilder& graph, int turn, std::mt19937& random) {
   const Shape first = graph.inputs()[0].shape();

@@ -252,5 +252,29 @@ TEST(RandomQuantizedGraphs, AgreeWithThePlainPath) {
     EXPECT_TRUE(seen.contains(kernel)) << "no graph reached " << kernel;
 }
 
+// Doubling keeps the averages exact.
+TEST(RandomQuantizedGraphs, AgreeAtOtherShapes) {
+  const Range range = seeds(200);
+  int64_t rebound = 0;
+  for (int64_t seed = range.begin; seed < range.end; ++seed) {
+    GraphBuilder builder = Generator(seed).build();
+    SCOPED_TRACE(format("seed {}\n{}", seed, builder.listing()));
+    Graph source = builder.graph();
+    for (const Tensor& input : builder.inputs()) source.freedoms.push_back({iota(input.rank())});
+    Engine engine(options_for(Optimize::Direct));
+    const GraphPtr graph = engine.simplify(source);
+    engine.run(graph, builder.inputs());
+    for (const int64_t size : builder.inputs()[0].shape()) {
+      const Tensors inputs = builder.inputs_resized({{size, size % 3 == 0 ? 1 : 2 * size}});
+      const std::optional<Tensors> expected = plain_outputs(builder.graph(), inputs);
+      if (!expected) continue;
+      const size_t compilations = engine.compilations();
+      ASSERT_EQ(find_difference(engine.run(graph, inputs), *expected), "") << to_string(inputs[0].shape());
+      rebound += engine.compilations() == compilations ? 1 : 0;
+    }
+  }
+  EXPECT_GE(rebound, range.size() / 2) << "too few new shapes were served by an earlier compilation";
+}
+
 }  // namespace
 }  // namespace onnxrun::testing

@@ -141,6 +141,14 @@ struct Tile {
   int32_t* sums;
 };
 
+// A short tile waits for memory, and the CPU's own prefetching stops at each page.
+template <int kRows>
+HWY_INLINE void fetch_ahead(const uint8_t* weights) {
+  constexpr int64_t kDistance = 2048;
+  for (int64_t i = 0; kRows < kTileRows && i < kQuadBytes; i += kAlignment)
+    hwy::Prefetch(weights + kDistance + i);
+}
+
 template <int kRows, Kind kKind>
 HWY_INLINE void sum_in_words(Tile tile) {
   const auto step = [](Words sums, Bytes inputs, Bytes weights) HWY_ATTR {
@@ -155,6 +163,7 @@ HWY_INLINE void sum_in_words(Tile tile) {
   for (const uint8_t* inputs = tile.inputs; inputs < tile.inputs + stride; inputs += kQuad) {
     const Bytes first = hn::LoadU(kBytes, weights);
     const Bytes second = hn::LoadU(kBytes, weights + kByteLanes);
+    fetch_ahead<kRows>(weights);
     weights += kQuadBytes;
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
@@ -175,6 +184,7 @@ template <int kRows>
 HWY_INLINE void add_run(const uint8_t* inputs, int64_t stride, const uint8_t* weights, int64_t count,
                         int32_t* sums) {
   Halves parts[kRows][2];
+  fetch_ahead<kRows>(weights);
 #pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
     const Bytes quad = broadcast_word(kBytes, inputs + r * stride);
@@ -184,6 +194,7 @@ HWY_INLINE void add_run(const uint8_t* inputs, int64_t stride, const uint8_t* we
   while (--count > 0) {
     inputs += kQuad;
     weights += kQuadBytes;
+    fetch_ahead<kRows>(weights);
     const Bytes first = hn::LoadU(kBytes, weights);
     const Bytes second = hn::LoadU(kBytes, weights + kByteLanes);
 #pragma GCC unroll 8
