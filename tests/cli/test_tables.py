@@ -41,6 +41,7 @@ SAVED = {
     "thousands": CLEAN.replace("1234.25", '"1,234.25"'),
     "German thousands": SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
     "NA and a real minus": CLEAN.replace("\n,", "\nN/A,").replace("-2", "\u22122"),
+    "totals": CLEAN + "Total,2.125,1241.255\n",
     "upper case": CLEAN.upper(),
     "joined files": CLEAN.replace("\n3,", "\nage,Body mass,city\n3,"),
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <map>
 
+#include "core/log.h"
 #include "toolkit/formats/text.h"
 
 namespace onnxrun::toolkit {
@@ -148,6 +150,23 @@ class Outline {
   size_t filled_ = 0;  // the columns up to the last that holds anything
 };
 
+// A last row that is called a total, and holds the sum of a column.
+bool ends_in_total(const Table& table) {
+  const size_t last = table.height() - 1;
+  bool is_called_so = false;
+  for (size_t column = 0; column < table.width(); ++column)
+    is_called_so |= contains({"total", "totals", "total:", "sum", "grand total"}, lower_case(table.cell(last, column)));
+  for (size_t column = 0; is_called_so && last > 1 && column < table.width(); ++column) {
+    for (const Decimal mark : {Decimal::Point, Decimal::Comma}) {
+      double sum = 0;
+      for (size_t row = 0; row < last; ++row) sum += read_numeral(table.cell(row, column), mark).value_or(0);
+      const double total = read_numeral(table.cell(last, column), mark).value_or(0);
+      if (std::abs(sum - total) < 1e-4 * std::abs(total)) return true;
+    }
+  }
+  return false;
+}
+
 // "weight", "1,5", "2,25" is one column with decimal commas, or two under a title.
 void refuse_split_decimals(const Table& table) {
   for (size_t row = 0; row < table.height(); ++row) {
@@ -202,6 +221,10 @@ Table::Table(Bytes file, const TableOptions& options, const Strings& names, size
     if (header_.empty() || !std::ranges::equal(records[i], records[first])) rows_.push_back(i);
   }
   if (rows_.empty()) fail(Fault::Input, "holds a header, but no rows");
+  if (ends_in_total(*this)) {
+    log(Severity::Notice, format("line {} holds the table's totals, and is left out", line_of(height() - 1)));
+    rows_.pop_back();
+  }
   if (separator == ',' && width_ == 2 && first != 0 && header_.empty() && !options.decimal)
     refuse_split_decimals(*this);
 }
