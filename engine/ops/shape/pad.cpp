@@ -1,5 +1,9 @@
 // Padding and cropping.
+#include <algorithm>
+#include <utility>
+
 #include "core/convert.h"
+#include "core/system/threads.h"
 #include "kernels/copy/padding.h"
 #include "ops/expansion.h"
 #include "ops/parameters.h"
@@ -21,8 +25,66 @@ PadParameters parse_pad(OpContext& op) {
   return pad;
 }
 
+// Some rows of a Pad's result. The axes before `axis` are 1, and `across` pads only those after it.
+struct PadBand {
+  PadParameters across;
+  int64_t axis = 0;
+  Ints sources;  // the row of the input for each, or -1 for one of constants
+
+  bool operator==(const PadBand&) const = default;
+};
+
+// Along the first axis that is not 1, if that is padded by less than its size at each end.
+Divider divider_of(PadParameters given, const Ints& pads, const Shape& input, const Ints& whole_axes) {
+  given.pads = pads;
+  return [=](int64_t axis, Range rows) -> std::optional<Band> {
+    if (std::ranges::count(whole_axes, axis) != 0) return Band{{{0, axis, rows}}};
+    const bool leads = element_count(input, 0, axis) == 1 && std::ssize(whole_axes) >= axis &&
+                       (axis == 0 || whole_axes[axis - 1] == axis - 1);
+    if (!leads || given.mode == PadParameters::Mode::Wrap) return std::nullopt;
+    PadBand band{given, axis};
+    const size_t index = std::ranges::find(given.axes, axis) - given.axes.begin();
+    const int64_t before = std::exchange((*band.across.pads)[index], 0);
+    const int64_t after = std::exchange((*band.across.pads)[given.axes.size() + index], 0);
+    const int64_t last = input[axis] - 1;
+    if (std::min(before, after) < 0 || std::max(before, after) > last) return std::nullopt;
+
+    const bool reflects = given.mode == PadParameters::Mode::Reflect;
+    // Rows that are mirrored at the end must still be there by then.
+    const int64_t first = std::clamp<int64_t>(rows.begin - before, 0, reflects ? last - after : last);
+    int64_t end = first + 1;
+    for (int64_t row = rows.begin - before; row < rows.end - before; ++row) {
+      const int64_t nearest = std::clamp<int64_t>(row, 0, last);
+      const int64_t source = reflects ? 2 * nearest - row : nearest;
+      band.sources.push_back(row != nearest && given.mode == PadParameters::Mode::Constant ? -1
+                                                                                           : source - first);
+      end = std::max(end, source + 1);
+    }
+    return Band{{{0, axis, {first, end}}}, Parameters::of(std::move(band))};
+  };
+}
+
+void run_band(OpContext& op, const PadBand& band, Shape input, Shape output, const Ints& before,
+              const std::function<const std::byte*(const Buffers&)>& constant) {
+  output[band.axis] = std::ssize(band.sources);
+  op.output(op.dtype(0), output);
+  if (op.shapes_only()) return;
+  input[band.axis] = output[band.axis] = 1;
+  const int64_t size = size_of(op.dtype(0));
+  op.run("pad", [=, padding = Padding(input, output, before, static_cast<PadMode>(band.across.mode), size),
+                 source_count = element_count(input), count = element_count(output)](const Buffers& io) {
+    parallel_for(std::ssize(band.sources), [&](int64_t row, int) {
+      std::byte* const target = io.out() + row * count * size;
+      if (band.sources[row] < 0) return kernels::fill(constant(io), size, target, count);
+      padding(io.in(0) + band.sources[row] * source_count * size, constant(io), target);
+    });
+  });
+}
+
 void pad(OpContext& op) {
-  const auto& given = op.parameters<PadParameters>([&] { return parse_pad(op); });
+  const auto* band = op.node().as<PadBand>();
+  const auto& given =
+      band != nullptr ? band->across : op.parameters<PadParameters>([&] { return parse_pad(op); });
   const auto mode = static_cast<PadMode>(given.mode);
   const Ints& axes = given.axes;
   const Ints pads = given.pads ? *given.pads : op.ints(1);
@@ -53,17 +115,19 @@ void pad(OpContext& op) {
     if (before[axis] != 0 || after != 0) std::erase(whole_axes, axis);
   }
 
+  const auto constant = [=](const Buffers& io) { return value_is_input ? io.in(2) : fixed_value.data(); };
+  if (band != nullptr) return run_band(op, *band, input, output, before, constant);
   if (whole_axes.size() == input.size()) {
     op.view(output);
   } else {
     op.output(dtype, output);
     if (!op.shapes_only()) {
       op.run("pad", [=, padding = Padding(input, output, before, mode, size_of(dtype))](const Buffers& io) {
-        padding(io.in(0), value_is_input ? io.in(2) : fixed_value.data(), io.out());
+        padding(io.in(0), constant(io), io.out());
       });
     }
   }
-  op.divisible_along(whole_axes, {0});
+  if (op.shapes_only()) op.divisible(divider_of(given, pads, input, whole_axes));
   op.any_layout([given](const Ints& layout) {
     return Relaid{
         Parameters::of(PadParameters{given.mode, permute(layout, given.axes), given.pads, given.value})};

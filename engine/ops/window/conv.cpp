@@ -215,10 +215,42 @@ void fused_conv(OpContext& op) {
   op.takes_epilogue(epilogue_of(op, given, conv));
 }
 
+// By frames, and by rows of the image. A band's pads say all that the output's padding and shape did.
+Divider transposed_divider(const ConvParameters& given, const kernels::WindowGeometry& geometry) {
+  return [=](int64_t axis, Range rows) -> std::optional<Band> {
+    if (axis != 1) return axis == 0 ? std::optional(Band{{{0, 0, rows}}}) : std::nullopt;
+    const kernels::WindowAxis& vertical = geometry.axes[0];
+    if (vertical.windows == 0) return std::nullopt;
+    const auto window_at = [&](int64_t row) {
+      return std::clamp<int64_t>((row + vertical.pad_begin) / vertical.stride, 0, vertical.windows - 1);
+    };
+    const Range windows{window_at(rows.begin - std::max<int64_t>(vertical.extent() - vertical.stride, 0)),
+                        window_at(rows.end - 1) + 1};
+
+    Ints before = geometry.each(&kernels::WindowAxis::pad_begin);
+    Ints after = geometry.each(&kernels::WindowAxis::pad_end);
+    before[0] = rows.begin - vertical.start(windows.begin);
+    after[0] = vertical.start(windows.end - 1) + vertical.extent() - rows.end;
+    ConvParameters band{.window = given.window, .groups = given.groups, .activation = given.activation};
+    // Those that the model wrote are there already.
+    if (!given.window.pads_to_same()) {
+      Shape extents;
+      for (const kernels::WindowAxis& each : geometry.axes) extents.push_back(each.extent());
+      const kernels::WindowGeometry written = given.window.over(extents);
+      for (size_t i = 0; i < extents.size(); ++i) {
+        before[i] -= written.axes[i].pad_begin;
+        after[i] -= written.axes[i].pad_end;
+      }
+    }
+    band.window.pad(before, after);
+    return Band{{{0, 1, windows}}, Parameters::of(std::move(band))};
+  };
+}
+
 void fused_conv_transpose(OpContext& op) {
   const ConvParameters& given = read_parameters(op, true);
   const Convolution conv = read_convolution(op, given, {.transposed = true, .fused = true});
-  op.divisible_along({0}, {kImage});
+  if (op.shapes_only()) op.divisible(transposed_divider(given, conv.window));
   op.takes_epilogue(open_epilogue(op, given, kBias, std::nullopt));
   if (!op.shapes_only()) run_channels_last(op, conv);
 }
