@@ -21,7 +21,7 @@ Options with_defaults(Options options) {
   if (options.threads == 0) options.threads = available_cores();
   if (options.memory_limit == 0) options.memory_limit = available_memory();
   if (options.precision == Precision::BF16 && !kernels::has_bf16()) {
-    log(Severity::Notice, "bf16 needs an AMD CPU from Zen 4 on, so the model runs in f32");
+    log(Severity::Notice, "bf16 needs a CPU from Zen 4 or Sapphire Rapids on, so the model runs in f32");
     options.precision = Precision::F32;
   }
   return options;

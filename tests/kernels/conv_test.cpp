@@ -293,6 +293,18 @@ TEST_F(Conv, Winograd) {
   }
 }
 
+TEST_F(Conv, WinogradAlongLines) {
+  const Algorithm algorithm{packed_conv_floats, pack_conv_weights, plan_winograd_line_conv};
+  for (int i = 0; i < 40; ++i) {
+    Convolution conv{.batch = dice(1, 2), .inputs = dice(1, 37), .outputs = dice(1, 70)};
+    if (i % 4 == 1) conv.window.axes.push_back(fitted({.image = 3}));
+    conv.window.axes.push_back(
+        fitted({dice(1, i % 8 == 0 ? 900 : 60), 0, 3 + i % 5, 1, dice(1, 3), dice(0, 7), dice(0, 7)}));
+    if (i % 4 == 2) conv.window.axes.emplace_back();
+    check_channels_last(conv, algorithm, i % 3 == 0);
+  }
+}
+
 // Too large for the plain loop.
 TEST_F(Conv, WinogradOnAWideLayerOfSeveralBlocks) {
   const Convolution conv = square_conv(1100, 65, 43, 3);
@@ -363,6 +375,23 @@ TEST_F(Conv, WinogradGuardsDilatedTilesOfSeveralSlices) {
   const Outcome fast = run_chosen(conv, true, input, weights);
   EXPECT_EQ(fast.kernel, "winograd_f43");
   EXPECT_TRUE(all_close(fast.output, run_chosen(conv, false, input, weights).output, 2e-4));
+}
+
+TEST_F(Conv, WinogradAlongLinesKeepsOddValuesToTheirWindows) {
+  for (const int64_t taps : {3, 5, 7}) {
+    const Convolution conv{
+        .inputs = 64, .outputs = 70, .window = {{fitted({400, 0, taps, 1, 1, taps / 2, taps / 2})}}};
+    Floats input = random_floats(400 * conv.inputs, 1);
+    for (int64_t pixel = 20; const float odd : {kNaN, INFINITY, 1e9F})
+      input[(pixel += 41) * conv.inputs + 3] = odd;
+    std::fill_n(&input[301 * conv.inputs], taps * conv.inputs, 0.0F);
+    const Floats weights = random_floats(taps * conv.inputs * conv.outputs, 2);
+    const Outcome fast = run_chosen(conv, true, input, weights);
+    EXPECT_EQ(fast.kernel, "winograd_line");
+    EXPECT_TRUE(all_close(fast.output, run_chosen(conv, false, input, weights).output, 2e-4));
+    const auto silent = std::span(fast.output).subspan((301 + taps / 2) * conv.outputs, conv.outputs);
+    EXPECT_TRUE(all_close(silent, Floats(conv.outputs), 0));
+  }
 }
 
 TEST_F(Conv, WinogradGivesZeroForAWindowOfZeros) {

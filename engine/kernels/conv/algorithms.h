@@ -5,7 +5,7 @@
 
 namespace onnxrun::kernels {
 
-// For each group a packed matrix of [tap][input] by [output], which the next four all read.
+// For each group a packed matrix of [tap][input] by [output], which the next five all read.
 int64_t packed_conv_floats(const Convolution& conv);
 void pack_conv_weights(const Convolution& conv, const void* weights, float* packed);
 
@@ -19,6 +19,10 @@ ConvPlan plan_direct_conv(const Convolution& conv);
 // Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
 bool suit_winograd(const Convolution& conv, const void* weights, const float* packed);
 ConvPlan plan_winograd_conv(const Convolution& conv);
+
+// Winograd's algorithm along one axis, for 3 to 7 taps, which needs about half the multiplications.
+bool winograd_pays_along_lines(const Convolution& conv);
+ConvPlan plan_winograd_line_conv(const Convolution& conv);
 
 // Direct sums in Winograd's tiles, for a convolution that pools and whose filters do not suit Winograd.
 ConvPlan plan_direct_tiles_conv(const Convolution& conv);

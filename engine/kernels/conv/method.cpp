@@ -29,7 +29,8 @@ ConvMethod matrix_method(const Convolution& conv, bool winograd) {
     return filters;
   };
   auto plan = [conv, winograd](const PackedFilters& filters) {
-    if (winograd && filters.suit_winograd) return plan_winograd_conv(conv);
+    if (winograd && filters.suit_winograd)
+      return winograd_applies(conv) ? plan_winograd_conv(conv) : plan_winograd_line_conv(conv);
     if (conv.max_pool) return plan_direct_tiles_conv(conv);
     return is_pointwise(conv) || conv.precision == Precision::BF16 ? plan_gemm_conv(conv)
                                                                    : plan_direct_conv(conv);
@@ -53,7 +54,8 @@ ConvMethod choose_conv_method(Convolution conv, const ConvChoices& choices) {
                      plan_few_outputs_conv(conv));
   }
   // Winograd would magnify the rounding to bf16.
-  if (conv.max_pool || (choices.winograd && winograd_pays(conv))) return matrix_method(conv, true);
+  if (conv.max_pool || (choices.winograd && (winograd_pays(conv) || winograd_pays_along_lines(conv))))
+    return matrix_method(conv, true);
   if (auto narrow = plan_narrow_groups_conv(conv, choices.has_bias, choices.has_residual))
     return method_of(conv, narrow->weights_form, narrow->packed_floats, narrow->pack, narrow->plan);
   conv.precision = choices.precision;

@@ -20,6 +20,7 @@ using winograd::Grid;
 using winograd::kPositions;
 using winograd::kSide;
 using winograd::Planes;
+using winograd::staggered;
 
 // The most filters of a narrow layer, whose transform then takes 9 MiB.
 constexpr int64_t kNarrowFilters = 256 * 256;
@@ -29,9 +30,6 @@ constexpr int64_t kBlockFloats = 4 << 20;
 
 // The most tiles in a block of either kind.
 constexpr int64_t kMostTiles = 48 * kTileRows;
-
-// An odd number of lines, so that the 36 positions fall into different sets of the cache.
-int64_t staggered(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
 
 Grid grid_of(const Convolution& conv) {
   const WindowGeometry window = conv.window.with_rank(3);

@@ -60,7 +60,7 @@ void copy_tile(const winograd::Grid& grid, const winograd::Corner& corner, const
 }  // namespace
 
 bool suit_winograd(const Convolution& conv, const void* weights, const float* packed) {
-  if (conv.precision != Precision::F32 || conv.window.axes.back().kernel != 3) return false;
+  if (conv.precision != Precision::F32 || conv.taps() < 3) return false;
   const int64_t depth = conv.taps() * conv.inputs;
   for (int64_t filter = 0; filter < conv.groups * conv.outputs; ++filter) {
     if (is_handmade(static_cast<const UnalignedFloat*>(weights) + filter * depth, depth)) return false;

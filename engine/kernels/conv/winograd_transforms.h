@@ -7,7 +7,7 @@
 #include <array>
 
 #include "kernels/conv/window_geometry.h"
-#include "kernels/matmul/gemm.h"
+#include "kernels/matmul/blocks.h"
 
 namespace onnxrun::kernels::winograd {
 
@@ -21,13 +21,16 @@ constexpr float scale_of(int64_t position) {
   return static_cast<float>(1 / (kDivisors[position / kSide] * kDivisors[position % kSide]));
 }
 
+// An odd number of lines, so that the positions fall into different sets of the cache.
+inline int64_t staggered(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
+
 // With a dilation, a tile's pixels and windows are that far apart, and as many tiles are interleaved.
-inline int64_t tiles_along(const WindowAxis& axis) {
-  const int64_t span = kOutputSide * axis.dilation;
+inline int64_t tiles_along(const WindowAxis& axis, int64_t side = kOutputSide) {
+  const int64_t span = side * axis.dilation;
   return axis.windows / span * axis.dilation + std::min(axis.windows % span, axis.dilation);
 }
-inline int64_t first_window(const WindowAxis& axis, int64_t tile) {
-  return tile / axis.dilation * axis.dilation * kOutputSide + tile % axis.dilation;
+inline int64_t first_window(const WindowAxis& axis, int64_t tile, int64_t side = kOutputSide) {
+  return tile / axis.dilation * axis.dilation * side + tile % axis.dilation;
 }
 inline int64_t windows_from(const WindowAxis& axis, int64_t first, int64_t most = kOutputSide) {
   const int64_t left = axis.windows - first;

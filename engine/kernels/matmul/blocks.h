@@ -16,6 +16,9 @@ inline constexpr int64_t kLineFloats = 16;
 // The register tile has this many rows and a panel's columns.
 inline constexpr int64_t kTileRows = 6;
 
+// Up to this many rows, a product is bound by the time that B takes to arrive.
+inline constexpr int64_t kStreamingRows = 3;
+
 // Enough rows to hide the time that a block of B takes to arrive from memory.
 inline constexpr int64_t kMostBlockRows = 48 * kTileRows;
 
@@ -114,8 +117,9 @@ struct ProductBlock {
 // Shares the results among the threads, in blocks of at most `most_rows` rows.
 void for_each_block(const Products& products, int64_t most_rows, Callback<const ProductBlock&> compute);
 
-// Calls `task(range, worker)` on ranges that cover `count` items. They start long, so that a thread streams
-// through memory, and shrink to `least` items, so that all threads finish together.
+// Calls `task(range, worker)` on ranges that cover `count` items. Each thread starts on its own share, which
+// it probably wrote in the step before and still has in its cache, and then helps the others. The ranges of a
+// share shrink to `least` items, so that all threads finish together.
 void parallel_tapering(int64_t count, int64_t least, Callback<Range, int> task);
 
 }  // namespace onnxrun::kernels

@@ -15,7 +15,8 @@ namespace onnxrun::kernels::HWY_NAMESPACE {
 
 PanelFormat panel_format() { return {tile::kLanes, tile::kPanelWidth}; }
 
-void activate_rows(const Activation& activation, float* data, int64_t rows, int64_t stride, int64_t columns) {
+HWY_FLATTEN void activate_rows(const Activation& activation, float* data, int64_t rows, int64_t stride,
+                               int64_t columns) {
   if (stride == columns) columns *= std::exchange(rows, 1);
   for (int64_t r = 0; r < rows; ++r) activate_row(activation, data + r * stride, data + r * stride, columns);
 }

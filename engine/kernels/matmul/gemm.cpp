@@ -2,7 +2,10 @@
 #include "kernels/matmul/gemm.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 
+#include "core/system/deadline.h"
 #include "core/system/machine.h"
 #include "kernels/matmul/blocks.h"
 
@@ -34,16 +37,33 @@ void multiply_block(int64_t rows, const float* a, int64_t a_stride, const Packed
 }
 
 void parallel_tapering(int64_t count, int64_t least, Callback<Range, int> task) {
-  const int64_t shares = thread_count() == 1 || in_parallel_loop() ? 1 : 2 * thread_count();
-  const auto after = [&](int64_t begin) {
-    return std::min(count, begin + std::max(least, ceil_div(count - begin, shares)));
+  constexpr int64_t kMostShares = 64;
+  constexpr int64_t kFinestPart = 16;  // of a share
+  const int64_t threads = in_parallel_loop() ? 1 : thread_count();
+  const int64_t shares = std::min({threads, kMostShares, ceil_div(count, std::max<int64_t>(least, 1))});
+  if (shares <= 1) return parallel_for(shares, [&](int64_t, int worker) { task({0, count}, worker); });
+
+  struct alignas(64) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
   };
-  int64_t tasks = 0;
-  for (int64_t begin = 0; begin < count; begin = after(begin)) ++tasks;
-  parallel_for(tasks, [&](int64_t index, int worker) {
-    int64_t begin = 0;
-    for (; index > 0; --index) begin = after(begin);
-    task({begin, after(begin)}, worker);
+  std::array<Share, kMostShares> all;
+  for (int64_t i = 0; i < shares; ++i) {
+    all[i].next.store(count * i / shares, std::memory_order_relaxed);
+    all[i].end = count * (i + 1) / shares;
+  }
+  least = std::max(least, ceil_div(count, shares * kFinestPart));
+  parallel_for(std::min(threads, ceil_div(count, least)), [&](int64_t, int worker) {
+    for (int64_t i = 0; i < shares; ++i) {
+      Share& share = all[(worker + i) % shares];
+      for (int64_t begin = share.next.load(std::memory_order_relaxed); begin < share.end;) {
+        const int64_t end = std::min(share.end, begin + std::max(least, (share.end - begin) / 2));
+        if (!share.next.compare_exchange_strong(begin, end, std::memory_order_relaxed)) continue;
+        task({begin, end}, worker);
+        check_deadline();
+        begin = end;
+      }
+    }
   });
 }
 
@@ -57,7 +77,8 @@ void for_each_block(const Products& products, int64_t most_rows, Callback<const 
   const int64_t column_step = by_rows ? columns : std::max<int64_t>(panel_format().width, 32);
   const int64_t row_units = ceil_div(rows, row_step);
   const int64_t column_units = ceil_div(columns, column_step);
-  const int64_t unit_work = std::min(rows, row_step) * std::min(columns, column_step) * (depth + kLineFloats);
+  const int64_t unit_work =
+      std::clamp(rows, kTileRows, row_step) * std::min(columns, column_step) * (depth + kLineFloats);
 
   parallel_tapering(
       count * row_units * column_units, ceil_div(kLeastTaskWork, unit_work), [&](Range units, int worker) {

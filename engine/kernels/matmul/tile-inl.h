@@ -158,6 +158,23 @@ HWY_FLATTEN void multiply_tiles(Tiles& tiles) {
   }
 }
 
+// A few rows wait for B, and memory gives several streams faster than one. So they cross several panels at
+// once.
+template <class Arithmetic, int kRows, int kPanels>
+HWY_FLATTEN void multiply_abreast(Tiles& tiles) {
+  Vector sums[kPanels][kRows][kTileVectors];
+  for_each_sum<kPanels * kRows, kTileVectors>(
+      [&](int i, int v) HWY_ATTR { sums[i / kRows][i % kRows][v] = hn::Zero(Tag()); });
+  for (int64_t k = 0; k < tiles.depth; ++k) {
+    for_each_sum<kPanels, 1>([&](int panel, int) HWY_ATTR {
+      add_term<Arithmetic>([&](int r) { return tiles.a[r * tiles.a_stride + k]; },
+                           tiles.b + panel * tiles.panel_stride + k * kPanelWidth, sums[panel]);
+    });
+  }
+  for_each_sum<kPanels, 1>([&](int panel, int)
+                               HWY_ATTR { store_sums(tiles, panel * kPanelWidth, sums[panel]); });
+}
+
 using TileKernel = void (*)(Tiles&);
 
 template <class Arithmetic, size_t... kIndices>
@@ -213,7 +230,7 @@ void multiply(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix
 
   const int64_t padded_columns = round_up(b.columns, kLanes);
   const int64_t whole_columns = b.columns / kPanelWidth * kPanelWidth;
-  const int64_t block_width = block_columns(depth.size(), kPanelWidth);
+  const int64_t block_width = rows <= kStreamingRows ? b.columns : block_columns(depth.size(), kPanelWidth);
   const int64_t tile_rows = ceil_div(rows, kTileRows);
   const int64_t fetches = depth.size() / kLineFloats;  // in each tile
   const int64_t other_lines =
@@ -252,8 +269,17 @@ void multiply(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix
         tiles.bias = part.bias;
         tiles.addend = part.addend;
       };
-      if (first < whole_columns) {
-        aim(first, (std::min(end, whole_columns) - first) / kPanelWidth, kPanelWidth);
+      int64_t next = first;
+      while (rows <= kStreamingRows && next + 2 * kPanelWidth <= whole_columns) {
+        constexpr std::array kKernels{multiply_abreast<Arithmetic, 1, 2>, multiply_abreast<Arithmetic, 2, 2>,
+                                      multiply_abreast<Arithmetic, kStreamingRows, 2>};
+        const int64_t panels = rows == 1 && next + 4 * kPanelWidth <= whole_columns ? 4 : 2;
+        aim(next, panels, kPanelWidth);
+        panels == 4 ? multiply_abreast<Arithmetic, 1, 4>(tiles) : kKernels[rows - 1](tiles);
+        next += panels * kPanelWidth;
+      }
+      if (next < whole_columns) {
+        aim(next, (std::min(end, whole_columns) - next) / kPanelWidth, kPanelWidth);
         kernel_for<Arithmetic>(count, kTileVectors)(tiles);
       }
       if (const int64_t rest = end - whole_columns; rest > 0) {

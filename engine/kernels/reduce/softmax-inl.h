@@ -27,10 +27,18 @@ HWY_INLINE float row_max(const float* row, int64_t size) {
 }
 
 // The sum of e^(row - shift). The terms go to `terms`, which may be `row` or null.
-HWY_INLINE float sum_of_exponentials(const float* row, int64_t size, float shift, float* terms) {
+HWY_FLATTEN inline float sum_of_exponentials(const float* row, int64_t size, float shift, float* terms) {
   const FloatTag d;
   FloatVector sum = hn::Zero(d);
-  for_each_vector(size, [&](int64_t i, auto part) HWY_ATTR {
+  int64_t first = 0;
+  for (const auto step = static_cast<int64_t>(4 * hn::Lanes(d)); first + step <= size; first += step) {
+    const auto four = exp(d, each([&](FloatVector v) HWY_ATTR { return hn::Sub(v, hn::Set(d, shift)); },
+                                  load_four(d, row + first)));
+    if (terms != nullptr) store_four(four, d, terms + first);
+    sum = hn::Add(sum, hn::Add(hn::Add(four.a, four.b), hn::Add(four.c, four.e)));
+  }
+  for_each_vector(size - first, [&](int64_t offset, auto part) HWY_ATTR {
+    const int64_t i = first + offset;
     const FloatVector term =
         exp(d, hn::Sub(part.load_or(hn::Set(d, kMinusInfinity), row + i), hn::Set(d, shift)));
     if (terms != nullptr) part.store(term, terms + i);

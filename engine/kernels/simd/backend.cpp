@@ -15,7 +15,6 @@ std::string describe_backend() {
                 best == HWY_AVX3 ? "AVX-512" : hwy::TargetName(best));
 }
 
-// Highway reports this target only on AMD. Intel's CPUs would run the emulation in gemm_bf16.cpp.
-bool has_bf16() { return (hwy::SupportedTargets() & HWY_AVX3_ZEN4) != 0; }
+bool has_bf16() { return (hwy::SupportedTargets() & (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)) != 0; }
 
 }  // namespace onnxrun::kernels

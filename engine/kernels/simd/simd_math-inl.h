@@ -11,6 +11,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/simd/activation.h"
 
@@ -33,13 +34,44 @@ HWY_INLINE V clip(D d, V x, float low, float high) {
   return at_most(at_least(x, hn::Set(d, low)), hn::Set(d, high));
 }
 
+// A function is a long chain of steps that each wait for the last, and the CPU cannot look far enough ahead
+// to overlap several chains. So the costly ones also take four vectors, and do `each` step on all of them.
+template <class V>
+struct Four {
+  V a, b, c, e;
+};
+
+template <class Step, class V, class... Others>
+HWY_INLINE V each(const Step& step, V x, Others... others) {
+  return step(x, others...);
+}
+template <class Step, class V, class... Others>
+HWY_INLINE Four<V> each(const Step& step, Four<V> x, Four<Others>... others) {
+  return {step(x.a, others.a...), step(x.b, others.b...), step(x.c, others.c...), step(x.e, others.e...)};
+}
+
+template <class D>
+HWY_INLINE Four<hn::Vec<D>> load_four(D d, const float* from) {
+  const size_t n = hn::Lanes(d);
+  return {hn::LoadU(d, from), hn::LoadU(d, from + n), hn::LoadU(d, from + 2 * n), hn::LoadU(d, from + 3 * n)};
+}
+template <class D, class V>
+HWY_INLINE void store_four(Four<V> x, D d, float* to) {
+  const size_t n = hn::Lanes(d);
+  hn::StoreU(x.a, d, to);
+  hn::StoreU(x.b, d, to + n);
+  hn::StoreU(x.c, d, to + 2 * n);
+  hn::StoreU(x.e, d, to + 3 * n);
+}
+
 // The coefficients start with the constant term. Those in this file are minimax fits.
 template <class D, class V, class... Higher>
 HWY_INLINE V polynomial(D d, V x, float lowest, Higher... higher) {
   if constexpr (sizeof...(higher) == 0) {
-    return hn::Set(d, lowest);
+    return each([=](auto) HWY_ATTR { return hn::Set(d, lowest); }, x);
   } else {
-    return hn::MulAdd(polynomial(d, x, higher...), x, hn::Set(d, lowest));
+    return each([=](auto rest, auto v) HWY_ATTR { return hn::MulAdd(rest, v, hn::Set(d, lowest)); },
+                polynomial(d, x, higher...), x);
   }
 }
 
@@ -55,9 +87,12 @@ HWY_INLINE V power_of_two(D d, V rounded) {
 // Gives the r of e^x = 2^n * e^r, and sets `rounded` to n + kExponentRounder.
 template <class D, class V>
 HWY_INLINE V exp_remainder(D d, V x, V& rounded) {
-  rounded = hn::MulAdd(x, hn::Set(d, 1.44269504F), hn::Set(d, kExponentRounder));
-  const V n = hn::Sub(rounded, hn::Set(d, kExponentRounder));
-  return hn::MulAdd(n, hn::Set(d, 2.12194440e-4F), hn::NegMulAdd(n, hn::Set(d, 0.693359375F), x));
+  rounded = polynomial(d, x, kExponentRounder, 1.44269504F);
+  const auto remainder = [=](auto v, auto shifted) HWY_ATTR {
+    const auto n = hn::Sub(shifted, hn::Set(d, kExponentRounder));
+    return hn::MulAdd(n, hn::Set(d, 2.12194440e-4F), hn::NegMulAdd(n, hn::Set(d, 0.693359375F), v));
+  };
+  return each(remainder, x, rounded);
 }
 
 // Likewise the f of e^x = 2^n * (1 + f).
@@ -65,17 +100,19 @@ template <class D, class V>
 HWY_INLINE V exp_fraction(D d, V x, V& rounded) {
   const V r = exp_remainder(d, x, rounded);
   const V tail = polynomial(d, r, 0.5F, 0.166665424F, 0.0416662803F, 0.00836665935F, 0.00139465803F);
-  return hn::MulAdd(hn::Mul(r, r), tail, r);
+  return each([](auto v, auto rest) HWY_ATTR { return hn::MulAdd(hn::Mul(v, v), rest, v); }, r, tail);
 }
 
-// 1 + e^x, which needs less care than e^x. It is infinite from 88.4 on.
+// x / (1 + e^power), whose exponential needs less care than e^x alone. It is infinite from 88.4 on.
 template <class D, class V>
-HWY_INLINE V one_plus_exp(D d, V x) {
+HWY_INLINE V over_one_plus_exp(D d, V x, V power) {
   V rounded;
-  const V r = exp_remainder(d, clip(d, x, -30, 88.7F), rounded);
+  const V r = exp_remainder(d, each([=](auto v) HWY_ATTR { return clip(d, v, -30, 88.7F); }, power), rounded);
   const V mantissa =
       polynomial(d, r, 1.0F, 0.999999707F, 0.499991492F, 0.166676366F, 0.041897972F, 0.0082903F);
-  return hn::MulAdd(mantissa, power_of_two(d, rounded), hn::Set(d, 1));
+  const auto divide = [=](auto v, auto m, auto n)
+                          HWY_ATTR { return hn::Div(v, hn::MulAdd(m, power_of_two(d, n), hn::Set(d, 1))); };
+  return each(divide, x, mantissa, rounded);
 }
 
 // Zero below -86.5, where results come close to the subnormals, which are slow to compute with.
@@ -83,10 +120,14 @@ template <class D, class V>
 HWY_INLINE V exp(D d, V x) {
   constexpr float kLowest = -86.5F;
   V rounded;
-  const V f = exp_fraction(d, clip(d, x, kLowest, 89), rounded);
-  const V half_scale = power_of_two(d, hn::Sub(rounded, hn::Set(d, 1)));  // 2^128 itself is no float
-  const V result = hn::Mul(hn::MulAdd(f, hn::Set(d, 2), hn::Set(d, 2)), half_scale);
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, kLowest)), result);
+  const V fraction =
+      exp_fraction(d, each([=](auto v) HWY_ATTR { return clip(d, v, kLowest, 89); }, x), rounded);
+  const auto scale = [=](auto v, auto f, auto n) HWY_ATTR {
+    const auto half_scale = power_of_two(d, hn::Sub(n, hn::Set(d, 1)));  // 2^128 itself is no float
+    const auto result = hn::Mul(hn::MulAdd(f, hn::Set(d, 2), hn::Set(d, 2)), half_scale);
+    return hn::IfThenZeroElse(hn::Lt(v, hn::Set(d, kLowest)), result);
+  };
+  return each(scale, x, fraction, rounded);
 }
 
 // e^x - 1, for x up to 88.
@@ -106,21 +147,25 @@ HWY_INLINE V tanh(D d, V x) {
 
 template <class D, class V>
 HWY_INLINE V sigmoid(D d, V x) {
-  return hn::Div(hn::Set(d, 1), one_plus_exp(d, hn::Neg(x)));
+  return over_one_plus_exp(d, polynomial(d, x, 1.0F), each([](auto v) HWY_ATTR { return hn::Neg(v); }, x));
 }
 
 // The chance that a standard normal variable exceeds |x|, within 2e-7. Its logarithm is nearly a parabola.
 template <class D, class V>
 HWY_INLINE V normal_tail(D d, V x) {
-  const V end = hn::Set(d, 6.5F);
-  const V a = at_most(hn::Abs(x), end);
+  constexpr float kEnd = 6.5F;
+  const V a = each([=](auto v) HWY_ATTR { return at_most(hn::Abs(v), hn::Set(d, kEnd)); }, x);
   const V power = polynomial(d, a, -1.0F, -1.15111451F, -0.459109547F, -0.0528292256F, 0.00756654678F,
                              -0.000521674068F, -3.26013107e-05F, 9.03072036e-06F, -4.92715717e-07F);
-  const V rounded = hn::Add(power, hn::Set(d, kExponentRounder));
-  const V r = hn::Sub(power, hn::Sub(rounded, hn::Set(d, kExponentRounder)));
+  const auto rounder = hn::Set(d, kExponentRounder);
+  const V rounded = each([=](auto p) HWY_ATTR { return hn::Add(p, rounder); }, power);
+  const V r = each([=](auto p, auto n) HWY_ATTR { return hn::Sub(p, hn::Sub(n, rounder)); }, power, rounded);
   const V mantissa =
       polynomial(d, r, 1.0F, 0.693146978F, 0.240222421F, 0.0555073375F, 0.00967151272F, 0.0013264726F);
-  return hn::IfThenZeroElse(hn::Eq(a, end), hn::Mul(mantissa, power_of_two(d, rounded)));
+  const auto scale = [=](auto v, auto m, auto n) HWY_ATTR {
+    return hn::IfThenZeroElse(hn::Eq(v, hn::Set(d, kEnd)), hn::Mul(m, power_of_two(d, n)));
+  };
+  return each(scale, a, mantissa, rounded);
 }
 
 template <class D, class V>
@@ -134,18 +179,23 @@ HWY_INLINE V erf(D d, V x) {
 
 template <class D, class V>
 HWY_INLINE V gelu(D d, V x) {
-  const V tail = normal_tail(d, x);
-  return hn::Mul(x, hn::IfNegativeThenElse(x, tail, hn::Sub(hn::Set(d, 1), tail)));
+  const auto gate = [=](auto v, auto tail) HWY_ATTR {
+    return hn::Mul(v, hn::IfNegativeThenElse(v, tail, hn::Sub(hn::Set(d, 1), tail)));
+  };
+  return each(gate, x, normal_tail(d, x));
 }
 
 template <class D, class V>
 HWY_INLINE V swish(D d, V x, float alpha) {
-  return hn::Div(x, one_plus_exp(d, hn::Mul(x, hn::Set(d, -alpha))));
+  return over_one_plus_exp(d, x, each([=](auto v) HWY_ATTR { return hn::Mul(v, hn::Set(d, -alpha)); }, x));
 }
 
 template <class D, class V>
 HWY_INLINE V gelu_tanh(D d, V x) {
-  return hn::Div(x, one_plus_exp(d, hn::Mul(x, polynomial(d, hn::Mul(x, x), -1.59576912F, -0.0713548163F))));
+  const auto cubic = [=](auto v) HWY_ATTR {
+    return hn::Mul(v, polynomial(d, hn::Mul(v, v), -1.59576912F, -0.0713548163F));
+  };
+  return over_one_plus_exp(d, x, each(cubic, x));
 }
 
 template <class D, class V>
@@ -176,15 +226,15 @@ HWY_INLINE void with_activation(D d, const Activation& activation, const Body& b
     case Activation::Kind::HardSwish:
       return body([=](V x) HWY_ATTR { return hn::Mul(x, hard_sigmoid(d, x, 1.0F / 6, 0.5F)); });
     case Activation::Kind::Sigmoid:
-      return body([=](V x) HWY_ATTR { return sigmoid(d, x); });
+      return body([=](auto x) HWY_ATTR { return sigmoid(d, x); });
     case Activation::Kind::Swish:
-      return body([=](V x) HWY_ATTR { return swish(d, x, alpha); });
+      return body([=](auto x) HWY_ATTR { return swish(d, x, alpha); });
     case Activation::Kind::Tanh:
       return body([=](V x) HWY_ATTR { return tanh(d, x); });
     case Activation::Kind::Gelu:
-      return body([=](V x) HWY_ATTR { return gelu(d, x); });
+      return body([=](auto x) HWY_ATTR { return gelu(d, x); });
     case Activation::Kind::GeluTanh:
-      return body([=](V x) HWY_ATTR { return gelu_tanh(d, x); });
+      return body([=](auto x) HWY_ATTR { return gelu_tanh(d, x); });
   }
 }
 
@@ -208,8 +258,15 @@ HWY_INLINE void map_row(float* target, int64_t count, Function function, const S
 // `target` may be `source`.
 inline void activate_row(const Activation& activation, const float* source, float* target, int64_t count) {
   if (activation.kind == Activation::Kind::None && source == target) return;
-  with_activation(hn::ScalableTag<float>(), activation,
-                  [&](auto function) HWY_ATTR { map_row(target, count, function, source); });
+  const hn::ScalableTag<float> d;
+  with_activation(d, activation, [&](auto function) HWY_ATTR {
+    int64_t i = 0;
+    if constexpr (std::is_invocable_v<decltype(function), Four<hn::Vec<decltype(d)>>>) {
+      for (const auto step = static_cast<int64_t>(4 * hn::Lanes(d)); i + step <= count; i += step)
+        store_four(function(load_four(d, source + i)), d, target + i);
+    }
+    map_row(target + i, count - i, function, source + i);
+  });
 }
 
 }  // namespace onnxrun::kernels::HWY_NAMESPACE
