@@ -88,6 +88,7 @@ struct StepReport {
   double flops = 0;
   double start = 0;  // for an observer, in seconds on std::chrono::steady_clock
   double end = 0;
+  int64_t tasks = 0;  // for an observer: how many threads its widest loop could have kept busy
 };
 
 struct PlanReport {

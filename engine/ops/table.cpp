@@ -61,6 +61,15 @@ const Operator& operator_of(const Node& node) {
   return *row;
 }
 
+bool may_draw(const Node& node) {
+  const bool may_train = node.op == "Dropout" && node.input(2) != kNoValue;
+  return may_train || operator_of(node).is(Random) ||
+         std::ranges::any_of(node.attributes, [](const Attribute& attribute) {
+           const auto* subgraph = std::get_if<GraphPtr>(&attribute.value);
+           return subgraph != nullptr && std::ranges::any_of((*subgraph)->nodes, may_draw);
+         });
+}
+
 std::vector<Operator> public_operators() {
   const std::shared_lock lock(table_mutex);
   std::vector<Operator> rows;

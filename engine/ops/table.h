@@ -28,6 +28,8 @@ enum Trait : unsigned {
   Moves = 16,
   // Of constants it makes a recipe, however small, in which rewrites can find the integers.
   Dequantizes = 32,
+  // Its results are elements of its inputs, so it takes halves as they are, or in float32 if they exist so.
+  Copies = 64,
 };
 
 inline constexpr size_t kVariadic = SIZE_MAX;
@@ -50,6 +52,9 @@ struct OperatorRows {
 
 const Operator* find_operator(std::string_view name);
 const Operator& operator_of(const Node& node);
+
+// Whether the node, or one in its subgraphs, may give other results for the same inputs.
+bool may_draw(const Node& node);
 
 // Those that a model may use, by name.
 std::vector<Operator> public_operators();

@@ -27,13 +27,13 @@ bool same_constant(const Value& a, const Value& b) {
 
 std::shared_ptr<const void> WeightStore::find_or_make(
     const Value& source, const std::string& form, const std::function<std::shared_ptr<const void>()>& make) {
+  // What follows from sizes belongs to its plan. A slice of a weight would be kept as long as the weight.
+  if (source.slot != kFixed) return make();
   const std::scoped_lock lock(mutex_);
   const std::tuple key{address_of(source), source.type->dtype, source.type->shape, form};
   // An expired source means other weights that once lay at the same address.
   if (const auto found = entries_.find(key); found != entries_.end() && !found->second.source.expired())
     return found->second.made;
-  // What follows from sizes is made again for each shape.
-  if (source.slot != kFixed) drop_orphans();
 
   Entry entry{source.recipe, make()};
   if (source.constant) entry.source = source.constant->storage();

@@ -8,15 +8,8 @@
 namespace onnxrun {
 namespace {
 
-// A subgraph may draw random numbers. Sizes are left where they are, to be folded.
-bool can_be_lifted(const Node& node) {
-  const auto is_subgraph = [](const Attribute& attribute) {
-    return std::holds_alternative<GraphPtr>(attribute.value);
-  };
-  const Operator& row = operator_of(node);
-  return !row.is(Random) && node.op != "Dropout" && node.op != "Shape" && node.op != "Size" &&
-         std::ranges::none_of(node.attributes, is_subgraph);
-}
+// Sizes are left where they are, to be folded.
+bool can_be_lifted(const Node& node) { return !may_draw(node) && node.op != "Shape" && node.op != "Size"; }
 
 }  // namespace
 

@@ -134,8 +134,8 @@ void Plan::prepare_step(size_t step, Host& host) {
     for (size_t index = 0; index < node.outputs.size(); ++index) {
       if (node.outputs[index] == kNoValue) continue;
       const TensorType& planned = graph_.type(node.outputs[index]);
-      if (index >= lowering.outputs.size() || lowering.outputs[index] != planned ||
-          !(lowering.kernel || lowering.view_offset || planned.count() == 0)) {
+      const bool is_given = lowering.kernel || lowering.view_offset || planned.count() == 0;
+      if (index >= lowering.outputs.size() || lowering.outputs[index] != planned || !is_given) {
         fail(Fault::Model, Cure{"optimize", "off"}, "internal error: no kernel gives {}", planned);
       }
     }

@@ -225,7 +225,8 @@ void Stage::prepare_evaluators(BoundStage& bound) {
 }
 
 size_t Stage::footprint() const {
-  return kBytesPerNode * (1 + 2 * graph_.nodes.size() + (cut_->rest ? cut_->rest->nodes.size() / 2 : 0));
+  const size_t nodes = 1 + 2 * graph_.nodes.size() + (cut_->rest ? cut_->rest->nodes.size() / 2 : 0);
+  return kBytesPerNode * nodes + trace_.folded_bytes;
 }
 
 }  // namespace onnxrun

@@ -36,7 +36,7 @@ struct Engine::Body {
 
   void prepare(Engine& engine) {
     const std::scoped_lock lock(mutex);
-    if (trip) return;
+    if (whole) return;
     Graph graph = *source.graph;
     const size_t first_capture = graph.inputs.size() - source.captures.size();
     for (size_t index = 0; index < source.captures.size(); ++index) {
@@ -46,17 +46,36 @@ struct Engine::Body {
       formal = graph.add_value();
     }
     graph = engine.simplified(std::move(graph));
-    if (engine.host_.options().optimize != Optimize::Off) {
-      Graph lifted = lift_invariants(graph, source.captures.size());
-      if (!lifted.outputs.empty()) prelude = std::make_shared<const Graph>(std::move(lifted));
+    whole = std::make_shared<const Graph>(graph);
+    if (engine.host_.options().optimize == Optimize::Off) return;
+    Graph lifted = lift_invariants(graph, source.captures.size());
+    if (lifted.outputs.empty()) return;
+    prelude = std::make_shared<const Graph>(std::move(lifted));
+    after_prelude = std::make_shared<const Graph>(std::move(graph));
+  }
+
+  // What is lifted stays alive through all trips, where the body would have reused its memory.
+  bool should_lift(Engine& engine, const Tensors& inputs) const {
+    constexpr size_t kAlways = size_t{32} << 20;
+    if (!prelude) return false;
+    size_t given = 0;
+    for (const Tensor& input : inputs) given += input.bytes();
+    try {
+      const std::shared_ptr<const BoundStage> stage = engine.stages_.bind(prelude, inputs);
+      const size_t lifted = stage->plan().boundary_bytes() - std::min(given, stage->plan().boundary_bytes());
+      return !stage->rest() &&
+             lifted <= std::min(std::max(kAlways, 2 * given), engine.host_.options().memory_limit / 8);
+    } catch (const Error& error) {
+      if (error.cure().setting != kMemoryLimit) throw;
+      return false;
     }
-    trip = std::make_shared<const Graph>(std::move(graph));
   }
 
   const Subgraph source;
   std::mutex mutex;
+  GraphPtr whole;
   GraphPtr prelude;
-  GraphPtr trip;
+  GraphPtr after_prelude;
 };
 
 Engine::Engine(const Options& options, size_t band_bytes)
@@ -99,10 +118,10 @@ Trip Engine::compile(Subgraph subgraph) {
     const Call call{pool_, unobserved};
     if (!lifted) {
       body->prepare(*this);
-      lifted = body->prelude ? run_stages(body->prelude, inputs, call) : Tensors();
+      lifted = body->should_lift(*this, inputs) ? run_stages(body->prelude, inputs, call) : Tensors();
     }
     inputs.insert(inputs.end(), lifted->begin(), lifted->end());
-    return run_stages(body->trip, inputs, call);
+    return run_stages(lifted->empty() ? body->whole : body->after_prelude, inputs, call);
   };
 }
 

@@ -4,6 +4,7 @@
 #include "core/system/deadline.h"
 #include "core/system/fork_safe.h"
 #include "core/system/machine.h"
+#include "core/system/thread_context.h"
 #include "core/system/thread_pool.h"
 #include "core/text_store.h"
 #include "kernels/simd/backend.h"
@@ -44,14 +45,17 @@ StepReport report_of(const StepInfo& step) {
 
 StepObserver step_observer(const RunOptions& options) {
   if (!options.observer) return {};
+  thread_context().most_tasks = 1;
   return [&](const StepInfo& step, double start, double end, const std::vector<StepResult>& results) {
     StepReport report = report_of(step);
     report.start = start;
     report.end = end;
+    report.tasks = thread_context().most_tasks;
     report.outputs.clear();
     for (const auto& [name, layout, tensor] : results)
       report.outputs.push_back({to_array(tensor, name), layout});
     options.observer(report);
+    thread_context().most_tasks = 1;
   };
 }
 

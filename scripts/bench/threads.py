@@ -1,6 +1,10 @@
-"""Times onnxrun on one thread against several, and on an idle machine against a busy one."""
+"""Times onnxrun on one thread against several, and on an idle machine against a busy one.
+
+It also gives a bound on the speed-up at 32 threads, from each step's time on one and its number of tasks.
+"""
 
 import contextlib
+import math
 import os
 import subprocess
 import sys
@@ -10,6 +14,7 @@ from pathlib import Path
 
 from scripts.bench import harness
 
+MANY = 32
 RUNS = {"ssdcnet": 1, "dstt": 1, "vit": 3, "resnet50": 15}
 SPIN = """
 import os, sys, time
@@ -43,15 +48,23 @@ def bench_when_busy(folder: Path, name: str, threads: int, key: str) -> float:
         return bench(folder, name, threads, key)
 
 
+def bound_on_many(folder: Path, name: str) -> float:
+    model, inputs = harness.network_files(folder, name)
+    plan = harness.onnxrun("inspect", model, "--input", inputs, "--plan", "--threads", MANY)
+    alone = harness.onnxrun("bench", model, "--input", inputs, "--threads", 1, "--runs", 1, "--profile")
+    steps = [(timed["ms"], step["tasks"]) for timed, step in zip(alone["steps"], plan["steps"], strict=True)]
+    return sum(ms for ms, _ in steps) / sum(ms * math.ceil(tasks / MANY) / tasks for ms, tasks in steps)
+
+
 def main() -> None:
     args = harness.parser_for(__doc__, harness.NETWORKS).parse_args()
     print(harness.describe_machine())
 
-    harness.print_header("Work", "1 thread, ms", f"{args.threads} threads, ms", "Speed-up")
+    harness.print_header("Work", "1 thread, ms", f"{args.threads} threads, ms", "Speed-up", f"Bound at {MANY}")
     for name in args.only:
         jobs = {str(threads): partial(bench, args.folder, name, threads) for threads in (1, args.threads)}
         one, several = harness.interleave(jobs, args.rounds).values()
-        harness.print_row(harness.NETWORKS[name], one, several, one / several)
+        harness.print_row(harness.NETWORKS[name], one, several, one / several, bound_on_many(args.folder, name))
 
     harness.print_header("MobileNetV2", "Idle, ms", "Every core busy, ms", "Slow-down")
     for key in ("median_ms", "p90_ms"):

@@ -32,6 +32,17 @@ def test_inspect_plan(onnxrun):
     assert "relu" in onnxrun("inspect", "model.onnx", "--plan", *SIZE).stdout
 
 
+def test_inspect_plan_counts_tasks(onnxrun):
+    def most_tasks(height):
+        plan = report("inspect", tiny.classifier(), "--plan", "--dim", f"height={height}", *wide)
+        return max(step["tasks"] for step in plan["steps"])
+
+    wide = ["--dim", "width=512", "--threads", 8]
+    assert 1 <= most_tasks(4) < most_tasks(512) >= 8
+    assert "tasks" in onnxrun("inspect", "model.onnx", "--plan", *SIZE, "--threads", 2).stdout
+    assert "tasks" not in report("inspect", "model.onnx", "--plan", *SIZE)["steps"][0]
+
+
 def test_inspect_lists_all_that_is_unsupported(onnxrun):
     nodes = [tiny.node("Frob", ["x"], ["a"]), tiny.node("Twiddle", ["a"], ["y"])]
     model = tiny.save("m.onnx", nodes, {"x": ("f4", [1])}, {"y": None})

@@ -125,6 +125,40 @@ TEST(NewShapes, MemoryStaysFlat) {
   EXPECT_LE(engine.account().used(), held + held / 10);
 }
 
+// What the engine holds after running the graph at each of these sizes of its first input's first axis.
+std::vector<size_t> memory_after(GraphBuilder& g, const Ints& sizes) {
+  Graph source = g.graph();
+  source.freedoms = {{Ints{0}}};
+  Engine engine(options_for(Optimize::Full));
+  const GraphPtr graph = engine.simplify(source);
+  std::vector<size_t> held;
+  for (const int64_t size : sizes) {
+    engine.run(graph, g.inputs_resized({{g.inputs()[0].shape()[0], size}}));
+    held.push_back(engine.account().used());
+  }
+  return held;
+}
+
+TEST(NewShapes, PackedSlicesOfAWeightDoNotPileUp) {
+  GraphBuilder g;
+  const ValueId x = g.input({5});
+  g.output(g("MatMul", {x, g("Slice", {g.weights({300, 256}), g.ints({0}), g.sizes(x, 0, 1)})}));
+  Ints sizes = iota(300);
+  std::ranges::reverse(sizes);
+  const std::vector<size_t> held = memory_after(g, sizes);
+  EXPECT_LE(held.back(), 10 * held.front());
+}
+
+TEST(NewShapes, ALongChainThatFollowsFromSizesIsNotKeptWhole) {
+  GraphBuilder g;
+  const ValueId x = g.input({5});
+  ValueId table = g("Expand", {g.scalar(0.5F), g.sizes(x, 0, 1)});
+  for (int step = 0; step < 100; ++step) table = g("Sin", {table});
+  g.output(g("Add", {x, table}));
+  EXPECT_LE(memory_after(g, {5, 500'000}).back(), size_t{32} << 20);
+  EXPECT_LE(compilations_for(g, 5, {5, 100'000, 6, 90'000}, {0}), 2);
+}
+
 // Loop(trips, x, w) with the body x <- Tanh(x w) + Relu(outer), which carries w unchanged.
 Graph recurrence(int64_t trips) {
   Graph body;

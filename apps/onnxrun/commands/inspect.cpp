@@ -1,6 +1,7 @@
 // onnxrun inspect: what a model needs, and how it will run.
 #include "commands/model_command.h"
 #include "core/array.h"
+#include "core/log.h"
 #include "print/console.h"
 #include "print/description.h"
 #include "print/dot.h"
@@ -41,11 +42,29 @@ class Inspect final : public ModelCommand {
 
  private:
   PlanReport make_plan() {
-    input_.feed.random = input_.feed.shapes_only = true;
+    const bool counts_tasks = options_.threads > 1;
+    input_.feed.random = true;
+    input_.feed.shapes_only = !counts_tasks;
     const Session& session = start();
     const Inputs inputs = read(input_bindings());
+    const std::vector<Array> arrays = to_arrays(inputs.tensors);
     const Watchdog watchdog(options_.timeout);
-    return session.plan(to_arrays(inputs.tensors));
+    PlanReport plan = session.plan(arrays);
+    if (counts_tasks) count_tasks(session, arrays, plan);
+    return plan;
+  }
+
+  // Kernels divide their work as they run. Planning first has kept the packing of weights out of the count.
+  static void count_tasks(const Session& session, const std::vector<Array>& inputs, PlanReport& plan) {
+    auto next = plan.steps.begin();
+    const auto observer = [&](const StepReport& step) {
+      if (next != plan.steps.end()) (next++)->tasks = step.tasks;
+    };
+    try {
+      session.run(inputs, {.observer = observer});
+    } catch (const Error& error) {
+      log(Severity::Notice, format("the tasks of some steps are not known: {}", error.what()));
+    }
   }
 
   bool plan_ = false;

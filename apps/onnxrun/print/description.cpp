@@ -71,10 +71,13 @@ std::string model_text(const ModelFile& file, const Strings& unsupported) {
 
 std::string plan_text(const PlanReport& plan) {
   std::vector<Strings> steps = {{"step", "op", "kernel", "output", "nodes"}};
+  const bool has_tasks = !plan.steps.empty() && plan.steps[0].tasks != 0;
+  if (has_tasks) steps[0].insert(steps[0].begin() + 1, "tasks");
   double flops = 0;
   for (const StepReport& step : plan.steps) {
     steps.push_back({std::to_string(steps.size() - 1), step.op, step.kernel, describe_outputs(step),
                      describe_nodes(step)});
+    if (has_tasks) steps.back().insert(steps.back().begin() + 1, std::to_string(step.tasks));
     flops += step.flops;
   }
   std::vector<Strings> totals = {{"arithmetic", format("{:.3f} GFLOP", flops / 1e9)},
@@ -83,7 +86,7 @@ std::string plan_text(const PlanReport& plan) {
                                  {"memory in all", format_bytes(plan.memory_bytes)}};
   if (plan.deferred_nodes != 0)
     totals.push_back({"planned while running", counted(plan.deferred_nodes, "node")});
-  return section("Plan", steps, "rllll") + section("Totals", totals, "ll");
+  return section("Plan", steps, has_tasks ? "rrllll" : "rllll") + section("Totals", totals, "ll");
 }
 
 }  // namespace onnxrun::cli

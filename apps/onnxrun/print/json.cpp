@@ -118,11 +118,13 @@ Json step_json(const StepReport& step) {
   const auto output_json = [](const StepReport::Output& output) {
     return Json{{"dtype", name_of(output.array.dtype)}, {"shape", output.array.shape}};
   };
-  return {{"op", step.op},
-          {"kernel", step.kernel},
-          {"nodes", step.nodes},
-          {"outputs", list_of(step.outputs, output_json)},
-          {"flops", number(step.flops)}};
+  Json object{{"op", step.op},
+              {"kernel", step.kernel},
+              {"nodes", step.nodes},
+              {"outputs", list_of(step.outputs, output_json)},
+              {"flops", number(step.flops)}};
+  if (step.tasks != 0) object["tasks"] = step.tasks;
+  return object;
 }
 
 Json with_cost(Json object, const Cost& cost) {

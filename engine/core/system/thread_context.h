@@ -2,6 +2,8 @@
 // caller's.
 #pragma once
 
+#include <cstdint>
+
 namespace onnxrun {
 
 struct ThreadContext {
@@ -9,6 +11,7 @@ struct ThreadContext {
   const class Deadline* deadline = nullptr;
   class Cancellation* cancellation = nullptr;
   class TextStore* texts = nullptr;
+  int64_t most_tasks = 1;  // in one parallel loop, since an observer last asked
 };
 
 inline ThreadContext& thread_context() {

@@ -111,7 +111,10 @@ bool in_parallel_loop() { return inside_loop; }
 
 void parallel_for(int64_t count, Callback<int64_t, int> task) {
   if (count == 1) return task(0, 0);
-  if (count > 1 && !inside_loop && thread_count() > 1) return Loop(count, task).run();
+  if (count > 1 && !inside_loop && thread_count() > 1) {
+    thread_context().most_tasks = std::max(thread_context().most_tasks, count);
+    return Loop(count, task).run();
+  }
   const LoopScope scope;
   for (int64_t index = 0; index < count; ++index) {
     task(index, 0);

@@ -86,9 +86,9 @@ void reverse_sequence(OpContext& op) {
 
 const OperatorRows kRows{
     {"Gather", 1, 2, gather, Moves},
-    {"GatherElements", 11, 2, gather_elements},
-    {"GatherND", 11, 2, gather_nd},
-    {"ReverseSequence", 10, 2, reverse_sequence},
+    {"GatherElements", 11, 2, gather_elements, Copies},
+    {"GatherND", 11, 2, gather_nd, Copies},
+    {"ReverseSequence", 10, 2, reverse_sequence, Copies},
 };
 
 }  // namespace

@@ -67,7 +67,7 @@ void one_hot(OpContext& op) {
   });
 }
 
-const OperatorRows kRows{{"OneHot", 9, 3, one_hot}, {"Trilu", 14, 2, trilu}};
+const OperatorRows kRows{{"OneHot", 9, 3, one_hot, Copies}, {"Trilu", 14, 2, trilu, Copies}};
 
 }  // namespace
 }  // namespace onnxrun

@@ -156,10 +156,10 @@ void tensor_scatter(OpContext& op) {
 }
 
 const OperatorRows kRows{
-    {"Scatter", 9, 3, scatter_elements},
-    {"ScatterElements", 11, 3, scatter_elements},
-    {"ScatterND", 11, 3, scatter_nd},
-    {"TensorScatter", 24, 3, tensor_scatter},
+    {"Scatter", 9, 3, scatter_elements, Copies},
+    {"ScatterElements", 11, 3, scatter_elements, Copies},
+    {"ScatterND", 11, 3, scatter_nd, Copies},
+    {"TensorScatter", 24, 3, tensor_scatter, Copies},
 };
 
 }  // namespace

@@ -132,7 +132,7 @@ void unique(OpContext& op) {
 }
 
 const OperatorRows kRows{
-    {"Compress", 9, 2, compress},
+    {"Compress", 9, 2, compress, Copies},
     {"NonZero", 9, 1, non_zero},
     {"Unique", 11, 1, unique},
 };

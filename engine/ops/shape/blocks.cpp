@@ -119,7 +119,8 @@ void space_to_depth(OpContext& op) {
   e.finish({e.reshape(moved, {shape[0], checked_mul(shape[1], checked_mul(block, block)), height, width})});
 }
 
-const OperatorRows kRows{{"DepthToSpace", 1, 1, depth_to_space}, {"SpaceToDepth", 1, 1, space_to_depth}};
+const OperatorRows kRows{{"DepthToSpace", 1, 1, depth_to_space, Copies},
+                         {"SpaceToDepth", 1, 1, space_to_depth, Copies}};
 
 }  // namespace
 }  // namespace onnxrun

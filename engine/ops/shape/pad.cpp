@@ -149,7 +149,7 @@ void center_crop_pad(OpContext& op) {
   e.finish({e("Pad", {e.input(0), e.ints(pads), kNoValue, e.ints(axes)})});
 }
 
-const OperatorRows kRows{{"CenterCropPad", 18, 2, center_crop_pad}, {"Pad", 1, 4, pad}};
+const OperatorRows kRows{{"CenterCropPad", 18, 2, center_crop_pad, Copies}, {"Pad", 1, 4, pad, Copies}};
 
 }  // namespace
 }  // namespace onnxrun

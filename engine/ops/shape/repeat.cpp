@@ -47,7 +47,7 @@ void tile(OpContext& op) {
   });
 }
 
-const OperatorRows kRows{{"Expand", 8, 2, expand, Moves}, {"Tile", 1, 3, tile}};
+const OperatorRows kRows{{"Expand", 8, 2, expand, Moves}, {"Tile", 1, 3, tile, Copies}};
 
 }  // namespace
 }  // namespace onnxrun

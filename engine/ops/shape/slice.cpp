@@ -146,7 +146,7 @@ void concat(OpContext& op) {
 const OperatorRows kRows{
     {"Concat", 1, kVariadic, concat, Moves},
     {"Slice", 1, 5, slice, Moves},
-    {"Split", 1, 2, split},
+    {"Split", 1, 2, split, Copies},
 };
 
 }  // namespace

@@ -42,7 +42,8 @@ bool fuse_addend(Editor& editor, const Node& add, ValueId product, ValueId adden
   const Shape added = editor.shape(addend);
   const bool is_bias = epilogue.bias_input && editor.graph().is_fixed(addend) && !added.empty() &&
                        element_count(added) == added.back() && alike(own.back(), added.back());
-  if (!is_bias && !(epilogue.residual_input && element_count(added) == element_count(sum))) return false;
+  const bool is_residual = epilogue.residual_input && element_count(added) == element_count(sum);
+  if (!is_bias && !is_residual) return false;
   const size_t slot = is_bias ? *epilogue.bias_input : *epilogue.residual_input;
   node.inputs.resize(std::max(node.inputs.size(), slot + 1), kNoValue);
   node.inputs[slot] = editor.reshape(addend, is_bias ? Dims{added.back()} : own);

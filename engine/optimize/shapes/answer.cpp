@@ -9,7 +9,7 @@ namespace onnxrun {
 namespace {
 
 bool is_worth_folding(const Graph& graph, const Node& node, const Lowering& lowering, size_t spare_bytes) {
-  if (operator_of(node).is(Random)) return false;
+  if (may_draw(node)) return false;
   size_t read = 0;
   for (const ValueId id : node.inputs) {
     if (id == kNoValue) continue;
@@ -41,7 +41,8 @@ std::optional<Question> question_for(const Graph& graph, const Node& node, const
 }
 
 Answer answer(Question question, const Graph& graph, const Node& node, const Lowering& lowering, Host& host) {
-  Answer result{.expansion = lowering.expansion};
+  Answer result{.expansion = lowering.expansion,
+                .is_own_subgraph = is_own_subgraph(node, lowering.expansion)};
   if (question == Question::Types) {
     for (size_t index = 0; index < node.outputs.size(); ++index) {
       result.types.push_back(node.outputs[index] != kNoValue ? lowering.outputs[index]
@@ -50,7 +51,7 @@ Answer answer(Question question, const Graph& graph, const Node& node, const Low
     result.only_reshapes = only_reshapes(graph, node, lowering);
   } else if (question == Question::Constants) {
     result.tensors = lowering.results.empty() ? evaluate_constant_node(graph, node, host) : lowering.results;
-  } else if (!is_own_subgraph(node, lowering.expansion)) {
+  } else if (!result.is_own_subgraph) {
     for (const Value& value : lowering.expansion->values) {
       if (value.constant) result.tensors.push_back(*value.constant);
     }

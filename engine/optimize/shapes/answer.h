@@ -15,6 +15,7 @@ struct Answer {
   std::vector<TensorType> types;  // None for an output that is left out
   Tensors tensors;                // as many, unless the question is Types
   GraphPtr expansion;
+  bool is_own_subgraph = false;  // whose constants are not among the tensors
   bool only_reshapes = false;
 };
 

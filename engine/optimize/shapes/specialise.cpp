@@ -16,6 +16,12 @@ bool is_half_tensor(const Value& value) {
   return value.type->kind == Kind::Tensor && is_half(value.type->dtype);
 }
 
+// These read halves rounded, so that a value equals its copy even if that has been through a sequence or a
+// Loop.
+bool is_comparison(const Node& node) {
+  return node.op == "Equal" || node.op.starts_with("Less") || node.op.starts_with("Greater");
+}
+
 class Specialiser {
  public:
   // Without `inputs`, nothing is known of them.
@@ -112,8 +118,10 @@ class Specialiser {
   // Returns the outputs that stay wide, for add_widened.
   std::vector<size_t> add_typed(Node node) {
     const std::optional<Lowering> lowering = lower_reading_inputs(node);
-    const std::optional<Question> question =
+    std::optional<Question> question =
         lowering ? question_for(graph_, node, *lowering, spare_bytes_) : std::nullopt;
+    if (question == Question::Constants && !tracer_.has_room_to_fold(node, *lowering))
+      question = Question::Types;
     if (!question) {
       keep(std::move(node), lowering ? Stage::Evaluated : Stage::Later);
     } else if (question == Question::Expansion) {
@@ -236,7 +244,7 @@ class Specialiser {
           return is_float(value.type->dtype) && value.type->dtype != first;
         }))
       return false;
-    return row.is(Moves) ? has_wide_form : row.is(Elementwise) && node.op != "BitCast";
+    return row.is(Moves) || row.is(Copies) ? has_wide_form : row.is(Elementwise) && node.op != "BitCast";
   }
 
   // Results take this type: Pow(float32, float16) is float32.
@@ -249,14 +257,15 @@ class Specialiser {
   }
 
   ValueId widen(ValueId id, const Node& reader) {
-    if (facts(id).wide != kNoValue) return facts(id).wide;
+    const bool must_round = facts(id).is_narrowed && is_comparison(reader);
+    if (facts(id).wide != kNoValue && !must_round) return facts(id).wide;
     const ValueId wide = graph_.add_value();
-    add({.op = "Cast",
-         .inputs = {id},
-         .outputs = {wide},
-         .attributes = {{"to", static_cast<int64_t>(DataType::Float32)}},
-         .origins = reader.origins});
-    return facts(id).wide = resolve(wide);
+    add_typed({.op = "Cast",
+               .inputs = {id},
+               .outputs = {wide},
+               .attributes = {{"to", static_cast<int64_t>(DataType::Float32)}},
+               .origins = reader.origins});
+    return must_round ? resolve(wide) : facts(id).wide = resolve(wide);
   }
 
   void add_widened(Node node) {

@@ -38,6 +38,8 @@ class Trace {
 
   // The inputs whose elements the steps read.
   std::vector<size_t> read_inputs;
+  // Of the large constants that follow from the present sizes.
+  size_t folded_bytes = 0;
 
   // Replaying.
 

@@ -47,6 +47,22 @@ bool is_list(const TensorType& type) {
          type.count() <= kLongestList;
 }
 
+// A trace keeps all that it folds, where a plan would reuse the memory. At larger sizes it may keep twice
+// this.
+constexpr size_t kMostFoldedBytes = size_t{8} << 20;
+
+bool could_run_instead(const Lowering& lowering) {
+  return lowering.results.empty() && !lowering.evaluator && !lowering.view_offset;
+}
+
+// Small results may be sizes, and are always folded.
+size_t folded_bytes(const std::vector<TensorType>& types) {
+  constexpr size_t kSmall = 4096;
+  size_t bytes = 0;
+  for (const TensorType& type : types) bytes += type.bytes();
+  return bytes > kSmall ? bytes : 0;
+}
+
 Tensor list_tensor(const TensorType& type, const Ints& values) {
   return convert(Tensor::of(type.shape, values), type.dtype);
 }
@@ -115,6 +131,7 @@ std::vector<Value> Tracer::inputs(const Tensors& given) {
         first_new = std::max(first_new, dim.slot() + 1);
       }
     }
+    trace.folded_bytes = 0;
     return true;
   });
   std::vector<Value> result;
@@ -225,6 +242,12 @@ bool Tracer::varies(Question question, const Node& node, const Lowering& lowerin
     }
   }
   return false;
+}
+
+bool Tracer::has_room_to_fold(const Node& node, const Lowering& lowering) const {
+  const size_t bytes = could_run_instead(lowering) ? folded_bytes(lowering.outputs) : 0;
+  return bytes == 0 || trace_.folded_bytes + bytes <= kMostFoldedBytes ||
+         !varies(Question::Constants, node, lowering);
 }
 
 void Tracer::pin_parsed(const Node& node, const Lowering& lowering) {
@@ -339,12 +362,15 @@ std::vector<Value> Tracer::record(Question question, const std::shared_ptr<Graph
   for (Value& value : excerpt->values) {
     if (value.recipe && question == Question::Constants) value.constant = host_.resident(value);
   }
-  trace_.record([=, &host = host_, expansion = sample.expansion, reshapes = sample.only_reshapes](
-                    Trace& trace, const Tensors&) {
+  const bool could_run = question == Question::Constants && could_run_instead(lowering);
+  if (could_run) trace_.folded_bytes += folded_bytes(sample.types);
+  trace_.record([=, &host = host_, expansion = sample.expansion, is_own = sample.is_own_subgraph,
+                 reshapes = sample.only_reshapes](Trace& trace, const Tensors&) {
     for (Value& value : excerpt->values) trace.update(value);
     const std::optional<Answer> now = ask_again(question, *excerpt, host);
     if (!now || now->types.size() != parts.size() || (reshapes && !now->only_reshapes)) return false;
-    if (expansion && !same_structure(*now->expansion, *expansion)) return false;
+    if (now->expansion != expansion && (is_own || !same_structure(*now->expansion, *expansion))) return false;
+    if (could_run && (trace.folded_bytes += folded_bytes(now->types)) > 2 * kMostFoldedBytes) return false;
     for (size_t index = 0; index < parts.size(); ++index) {
       if (!parts[index].settle_type(trace, now->types[index], first_new)) return false;
       if (!now->tensors.empty() && !parts[index].settle_elements(trace, now->tensors[index], first_new))

@@ -29,6 +29,8 @@ class Tracer {
 
   // Whether what the function has said may be different on another call.
   bool varies(Question question, const Node& node, const Lowering& lowering) const;
+  // False if the node's results are better computed on each run than kept by the trace.
+  bool has_room_to_fold(const Node& node, const Lowering& lowering) const;
   // Assumes that what the node's parameters were made of stays as it is.
   void pin_parsed(const Node& node, const Lowering& lowering);
   // A value for each part of the answer, for a node that varies.
