@@ -49,7 +49,11 @@ HWY_FLATTEN void multiply_runs(WindowTile& tile) {
     const int64_t end = k + run.length;
     for (; k + kUnrolled <= end; k += kUnrolled, b += kUnrolled * kWidth, ahead += ahead_step) {
       for (int64_t i = 0; i < kWidth; i += kLineFloats) __builtin_prefetch(ahead + i, 0, 2);
-      for_each_sum<kUnrolled, 1>([&](int i, int) HWY_ATTR { add_term(k + i, b + i * kWidth); });
+      if constexpr (kMultipliesByLane) {
+        tile::add_four_terms_by_lane([&](int r) { return rows[r] + k; }, b, sums);
+      } else {
+        for_each_sum<kUnrolled, 1>([&](int i, int) HWY_ATTR { add_term(k + i, b + i * kWidth); });
+      }
     }
     for (; k < end; ++k, b += kWidth) add_term(k, b);
   }

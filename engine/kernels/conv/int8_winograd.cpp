@@ -238,7 +238,7 @@ void transform_filters(const Winograd& conv, const ByteMatrix& filters, int16_t*
 // It does not depend on the image, so that the filters are held in one form. They take 3.6 times their bytes,
 // and the widest layers have too few pixels to make up for reading that.
 bool byte_winograd_pays(const ByteConvolution& conv) {
-  return general_byte_scheme().kind != ByteScheme::Kind::Quads && conv.inputs * conv.outputs <= 256 * 256;
+  return general_byte_scheme().sums_in_16_bits() && conv.inputs * conv.outputs <= 256 * 256;
 }
 
 std::optional<BytePlan> plan_byte_winograd_conv(const ByteConvolution& whole) {

@@ -1,9 +1,7 @@
 // The microkernel on pairs of bfloat16, summed in float32.
-
-// This file alone is also compiled for AVX-512 with bfloat16 dot products, which Highway has in its targets
-// for Zen 4 and for Sapphire Rapids.
-#undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX10_2)
+// clang-format off
+#include "kernels/simd/bf16_targets.h"
+// clang-format on
 
 #include "kernels/matmul/blocks.h"
 

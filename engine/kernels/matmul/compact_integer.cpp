@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include "kernels/matmul/compact-inl.h"
+#include "kernels/matmul/compact_signed-inl.h"
 #include "kernels/simd/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -161,11 +162,15 @@ void multiply_panels(int64_t rows, const QuantizedGroup* a, const CompactMatrix&
 void multiply_quantized(int64_t rows, const QuantizedGroup* a, const CompactMatrix& b, Range columns,
                         const GemmOutput& c) {
   const bool is_narrow = b.coding == Coding::Int4;
+#if ONNXRUN_SIGNED_BYTES
+  const auto multiply = is_narrow ? multiply_signed<4> : multiply_signed<8>;
+#else
   auto multiply = is_narrow ? multiply_panels<4, WideSum<true>> : multiply_panels<8, WideSum<true>>;
   if constexpr (kMultipliesPairs) {
     if (!can_add_quads())
       multiply = is_narrow ? multiply_panels<4, NarrowSum> : multiply_panels<8, WideSum<false>>;
   }
+#endif
   multiply(rows, a, b, columns, c);
 }
 

@@ -12,6 +12,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/matmul/int8_signed-inl.h"
 #include "kernels/simd/bytes-inl.h"
 
 #ifndef ONNXRUN_KERNELS_INT8_ONCE
@@ -34,7 +35,7 @@ struct Outlier {
 // with room after it for the outliers and for a copy of the rows.
 struct alignas(kAlignment) RowBlock {
   Range rows;
-  int64_t stride;  // the depth in whole quads; the weights beyond it are zero
+  int64_t stride;  // the depth in whole steps; the weights beyond it are zero
   const uint8_t* data;
   int32_t zero;
   Outlier* outliers;
@@ -50,10 +51,6 @@ struct alignas(kAlignment) RowBlock {
 HWY_BEFORE_NAMESPACE();
 namespace onnxrun::kernels::HWY_NAMESPACE {
 namespace {
-
-using Kind = ByteScheme::Kind;
-
-constexpr int64_t kQuadBytes = kPanel * kQuad;
 
 void sum_rows(RowBlock& block, uint8_t flip, int centre) {
   const hn::Repartition<uint64_t, FloatTag> longs;
@@ -71,6 +68,28 @@ void sum_rows(RowBlock& block, uint8_t flip, int centre) {
     block.sums[row] = static_cast<int32_t>(hn::ReduceSum(longs, total) - stride * centre);
   }
 }
+
+#if ONNXRUN_SIGNED_BYTES
+
+void prepare_rows(RowBlock& block, const Quantization& from, const PackedBytes& right) {
+  constexpr int kCentre = 0x80;
+  block.zero = from.unsigned_zero() - kCentre;
+  if (right.zeros != nullptr) sum_rows(block, from.flip(), kCentre);
+  auto* pairs = reinterpret_cast<uint8_t*>(block.outliers);  // of which there are none
+  signed_tiles::pair_rows(block.data, block.rows.size(), block.stride, from.flip() ^ kCentre, pairs);
+  block.data = pairs;
+}
+
+void multiply_panel(const RowBlock& block, const PackedBytes& right, int64_t column, bool, int32_t* sums) {
+  signed_tiles::multiply_panel(right.scheme, block.data, block.rows.size(), block.stride,
+                               right.quads + column * block.stride, sums);
+}
+
+#else
+
+using Kind = ByteScheme::Kind;
+
+constexpr int64_t kQuadBytes = kPanel * kQuad;
 
 // Makes the inputs signed bytes around `centre`, with zeros in the place of the quads that could saturate.
 // These are listed 64 quads at a time, so that few branches depend on the data.
@@ -252,6 +271,30 @@ void add_outliers(const RowBlock& block, const uint8_t* weights, int32_t* sums) 
   }
 }
 
+HWY_INLINE void multiply_panel(const RowBlock& block, const PackedBytes& right, int64_t column, bool has_next,
+                               int32_t* sums) {
+  const int64_t rows = block.rows.size();
+  const int64_t panel = column / kPanel;
+  const int64_t panel_bytes = block.stride * kPanel;
+  const uint8_t* weights = right.quads + column * block.stride;
+  const auto tile = [&](int64_t row) {
+    return Tile{block.data + row * block.stride, block.stride, weights, sums + row * kPanel};
+  };
+  // Each whole tile asks for its share of the next panel, which may have to come from memory.
+  const int64_t ahead = has_next && rows >= 2 * kTileRows ? panel_bytes / (rows / kTileRows) : 0;
+  int64_t row = 0;
+  for (; row + kTileRows <= rows; row += kTileRows) {
+    for (int64_t i = 0; i < ahead; i += kAlignment)
+      hwy::Prefetch(weights + panel_bytes + row / kTileRows * ahead + i);
+    multiply_tile<kTileRows>(tile(row), right, panel);
+  }
+  for (; row + 2 <= rows; row += 2) multiply_tile<2>(tile(row), right, panel);
+  if (row < rows) multiply_tile<1>(tile(row), right, panel);
+  add_outliers(block, weights, sums);
+}
+
+#endif
+
 void take_weight_zeros(const RowBlock& block, const int32_t* zeros, int32_t* sums) {
   const Words first = hn::LoadU(kWords, zeros);
   const Words second = hn::LoadU(kWords, zeros + kWordLanes);
@@ -267,26 +310,8 @@ void take_weight_zeros(const RowBlock& block, const int32_t* zeros, int32_t* sum
 void multiply_block(const RowBlock& block, const PackedBytes& right, Range columns,
                     const IntegerOutput& output) {
   HWY_ALIGN int32_t sums[kMostRows * kPanel];
-  const int64_t rows = block.rows.size();
-  const int64_t panel_bytes = block.stride * kPanel;
-  // Each whole tile asks for its share of the next panel, which may have to come from memory.
-  const int64_t share = rows < 2 * kTileRows ? 0 : panel_bytes / (rows / kTileRows);
   for (int64_t column = columns.begin; column < columns.end; column += kPanel) {
-    const uint8_t* weights = right.quads + column * block.stride;
-    const auto tile = [&](int64_t row) {
-      return Tile{block.data + row * block.stride, block.stride, weights, sums + row * kPanel};
-    };
-    const int64_t panel = column / kPanel;
-    const int64_t ahead = column + kPanel < columns.end ? share : 0;
-    int64_t row = 0;
-    for (; row + kTileRows <= rows; row += kTileRows) {
-      for (int64_t i = 0; i < ahead; i += kAlignment)
-        hwy::Prefetch(weights + panel_bytes + row / kTileRows * ahead + i);
-      multiply_tile<kTileRows>(tile(row), right, panel);
-    }
-    for (; row + 2 <= rows; row += 2) multiply_tile<2>(tile(row), right, panel);
-    if (row < rows) multiply_tile<1>(tile(row), right, panel);
-    add_outliers(block, weights, sums);
+    multiply_panel(block, right, column, column + kPanel < columns.end, sums);
     if (right.zeros != nullptr) take_weight_zeros(block, right.zeros + column, sums);
     store_sums(output, {sums,
                         block.rows,
@@ -313,7 +338,7 @@ ByteProducts::ByteProducts(int64_t count, int64_t rows, int64_t depth, int64_t c
       threads_(count >= int64_t{2} * thread_count() ? 1 : thread_count()),
       grid_(rows, std::clamp(kBlockBytes / (depth + 1), kTileRows, kMostRows), columns, depth, threads_) {
   const int64_t bytes =
-      checked_mul(grid_.block_rows() * (1 + sizeof(Outlier) / kQuad), round_up(depth, kQuad));
+      checked_mul(grid_.block_rows() * (1 + sizeof(Outlier) / kQuad), round_up(depth, kByteStep));
   worker_bytes_ = sizeof(RowBlock) + round_up(bytes + ByteRows::kGatherSlack, kAlignment);
 }
 
@@ -327,7 +352,7 @@ void ByteProducts::for_each(std::byte* scratch, Callback<int64_t, std::byte*> ta
 
 void ByteProducts::run(const ByteRows& left, const PackedBytes& right, const IntegerOutput& output,
                        std::byte* scratch) const {
-  const int64_t stride = round_up(depth_, kQuad);
+  const int64_t stride = round_up(depth_, kByteStep);
   for (int worker = 0; worker < threads_; ++worker) {
     auto* block = new (scratch + worker * worker_bytes_) RowBlock;
     block->stride = stride;

@@ -45,12 +45,17 @@ struct ByteScheme {
     // The inputs, moved to lie around zero, are the signed factors. The few quads that would not fit are
     // found on each run, and multiplied apart.
     SmallInputs,
+    // Both factors are signed, and the products go straight into 32 bits: two, four or eight at a time.
+    Widening,
+    SignedQuads,
+    Octets,
   };
 
   Kind kind = Kind::Quads;
   int64_t run = 1;
 
   const char* name() const;
+  bool sums_in_16_bits() const { return kind == Kind::SmallWeights || kind == Kind::SmallInputs; }
 };
 
 // The best for any weights, which packs them without allocating; and the best for these.
@@ -64,7 +69,7 @@ int64_t byte_panel_width();
 
 struct PackedBytes {
   ByteScheme scheme;
-  const uint8_t* quads = nullptr;        // [panel][quad][column][4]
+  const uint8_t* quads = nullptr;        // [panel][quad][column][4], or for Octets [panel][octet][column][8]
   const int32_t* column_sums = nullptr;  // of the weights less their zero points
   const int32_t* zeros = nullptr;        // what is left to take from each column's bytes; null if nothing is
   // For each panel the quads that are multiplied apart: the index of each, and then a word for each column.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "kernels/matmul/int8.h"
+#include "kernels/simd/byte_step.h"
 
 namespace onnxrun::kernels {
 

@@ -1,4 +1,5 @@
 // Packs the right-hand matrix of an 8-bit product, and chooses its scheme.
+#include <array>
 #include <cstring>
 
 #include "core/system/storage.h"
@@ -9,6 +10,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/matmul/int8_signed-inl.h"
 #include "kernels/simd/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -49,7 +51,7 @@ void lay_out_panel(const ByteMatrix& matrix, int64_t first, uint8_t* quads, int3
       for (int64_t row = done; row < depth; ++row)
         place(row, column) = matrix.data[row * matrix.columns + first + column] ^ flip;
     }
-    for (int64_t row = column < width ? depth : 0; row < round_up(depth, kQuad); ++row)
+    for (int64_t row = column < width ? depth : 0; row < round_up(depth, kByteStep); ++row)
       place(row, column) = static_cast<uint8_t>(zeros[column]);
   }
 }
@@ -138,7 +140,7 @@ void make_small(uint8_t* quads, int64_t count, const int32_t* zeros, int64_t run
 
 void pack_panel(const ByteMatrix& matrix, ByteScheme scheme, int64_t first, uint8_t* quads, int32_t* sums,
                 int32_t* zeros, std::vector<int32_t>* spills) {
-  const int64_t count = ceil_div(matrix.depth, kQuad);
+  const int64_t count = round_up(matrix.depth, kByteStep) / kQuad;
   lay_out_panel(matrix, first, quads, zeros);
   for (int64_t vector = 0; vector < 2; ++vector) {
     Words total = hn::Zero(kWords);
@@ -152,11 +154,14 @@ void pack_panel(const ByteMatrix& matrix, ByteScheme scheme, int64_t first, uint
     make_small(quads, count, zeros, scheme.run, *spills);
     spills->shrink_to_fit();
     std::fill_n(zeros, kPanel, 0);
-  } else if (scheme.kind == ByteScheme::Kind::Quads) {
+  } else if (!scheme.sums_in_16_bits()) {
     for (uint8_t* at = quads; at < quads + count * kQuadBytes; at += kByteLanes)
       hn::StoreU(hn::Xor(hn::LoadU(kBytes, at), hn::Set(kBytes, 0x80)), kBytes, at);
     for (int64_t column = 0; column < kPanel; ++column) zeros[column] -= 0x80;
   }
+#if ONNXRUN_SIGNED_BYTES
+  if (scheme.kind == ByteScheme::Kind::Octets) signed_tiles::arrange_octets(quads, count * kQuad);
+#endif
 }
 
 // Counts the instructions that a vector of quads takes, on a sample of the panels.
@@ -164,9 +169,9 @@ ByteScheme choose_scheme(const ByteMatrix& matrix) {
   constexpr int64_t kSamples = 3;
   constexpr double kSpillCost = 4;
   ByteScheme best = general_byte_scheme();
-  const int64_t count = ceil_div(matrix.depth, kQuad);
+  const int64_t count = round_up(matrix.depth, kByteStep) / kQuad;
   const int64_t panels = ceil_div(matrix.columns, kPanel);
-  if (best.kind == ByteScheme::Kind::Quads || count == 0 || panels == 0) return best;
+  if (!best.sums_in_16_bits() || count == 0 || panels == 0) return best;
 
   const int64_t samples = std::min(panels, kSamples);
   const int64_t size = count * kQuadBytes;
@@ -191,8 +196,29 @@ ByteScheme choose_scheme(const ByteMatrix& matrix) {
 }
 
 int64_t panel_width() { return kPanel; }
-bool adds_quads() { return can_add_quads(); }
-bool multiplies_pairs() { return kMultipliesPairs; }
+
+ByteScheme general_scheme() {
+  using enum ByteScheme::Kind;
+#if ONNXRUN_SIGNED_BYTES
+  return {can_add_octets() ? Octets : can_add_signed_quads() ? SignedQuads : Widening};
+#else
+  return {can_add_quads() ? Quads : SmallInputs};
+#endif
+}
+
+std::vector<ByteScheme> all_schemes() {
+  using enum ByteScheme::Kind;
+  std::vector<ByteScheme> schemes;
+#if ONNXRUN_SIGNED_BYTES
+  schemes.push_back({Widening});
+  if (can_add_signed_quads()) schemes.push_back({SignedQuads});
+  if (can_add_octets()) schemes.push_back({Octets});
+#else
+  if (kMultipliesPairs) schemes = {{SmallInputs}, {SmallWeights, 2}, {SmallWeights, 8}};
+  if (can_add_quads()) schemes.push_back({Quads});
+#endif
+  return schemes;
+}
 
 }  // namespace
 }  // namespace onnxrun::kernels::HWY_NAMESPACE
@@ -204,39 +230,31 @@ namespace onnxrun::kernels {
 HWY_EXPORT(pack_panel);
 HWY_EXPORT(choose_scheme);
 HWY_EXPORT(panel_width);
-HWY_EXPORT(adds_quads);
-HWY_EXPORT(multiplies_pairs);
+HWY_EXPORT(general_scheme);
+HWY_EXPORT(all_schemes);
 
 const char* ByteScheme::name() const {
-  return kind == Kind::Quads ? "quads" : kind == Kind::SmallWeights ? "small_weights" : "small_inputs";
+  constexpr std::array kNames{"quads", "small_weights", "small_inputs", "widening", "signed_quads", "octets"};
+  return kNames[static_cast<size_t>(kind)];
 }
 
-ByteScheme general_byte_scheme() {
-  return {HWY_DYNAMIC_DISPATCH(adds_quads)() ? ByteScheme::Kind::Quads : ByteScheme::Kind::SmallInputs};
-}
+ByteScheme general_byte_scheme() { return HWY_DYNAMIC_DISPATCH(general_scheme)(); }
 
 ByteScheme best_byte_scheme(const ByteMatrix& matrix) { return HWY_DYNAMIC_DISPATCH(choose_scheme)(matrix); }
 
-std::vector<ByteScheme> byte_schemes() {
-  using enum ByteScheme::Kind;
-  std::vector<ByteScheme> schemes;
-  if (HWY_DYNAMIC_DISPATCH(multiplies_pairs)())
-    schemes = {{SmallInputs}, {SmallWeights, 2}, {SmallWeights, 8}};
-  if (HWY_DYNAMIC_DISPATCH(adds_quads)()) schemes.push_back({Quads});
-  return schemes;
-}
+std::vector<ByteScheme> byte_schemes() { return HWY_DYNAMIC_DISPATCH(all_schemes)(); }
 
 int64_t byte_panel_width() { return HWY_DYNAMIC_DISPATCH(panel_width)(); }
 
 int64_t packed_bytes_size(int64_t depth, int64_t columns) {
-  const int64_t each = round_up(depth, kQuad) + 2 * int64_t{sizeof(int32_t)};
+  const int64_t each = round_up(depth, kByteStep) + 2 * int64_t{sizeof(int32_t)};
   return round_up(checked_mul(round_up(columns, byte_panel_width()), each), kAlignment);
 }
 
 PackedBytes pack_bytes(const ByteMatrix& matrix, ByteScheme scheme, std::byte* memory) {
   const int64_t width = byte_panel_width();
   const int64_t panels = ceil_div(matrix.columns, width);
-  const int64_t panel_bytes = width * round_up(matrix.depth, kQuad);
+  const int64_t panel_bytes = width * round_up(matrix.depth, kByteStep);
   auto* quads = reinterpret_cast<uint8_t*>(memory);
   auto* sums = reinterpret_cast<int32_t*>(memory + panels * panel_bytes);
   int32_t* zeros = sums + panels * width;

@@ -13,10 +13,12 @@
 
 #include <algorithm>
 #include <array>
+#include <type_traits>
 #include <utility>
 
 #include "kernels/matmul/blocks.h"
 #include "kernels/simd/epilogue-inl.h"
+#include "kernels/simd/registers-inl.h"
 #include "kernels/simd/unroll-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -26,8 +28,8 @@ using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
 constexpr int64_t kLanes = hn::MaxLanes(Tag());
 
-// 24 of AVX-512's 32 registers hold sums, and otherwise 12 of 16.
-constexpr int64_t kTileVectors = kLanes == 16 ? 4 : 2;
+// Three quarters of the registers hold sums.
+constexpr int64_t kTileVectors = kVectorRegisters * 3 / 4 / kTileRows;
 constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 
 // Memory that is fetched into the cache a few lines at a time, between multiplications.
@@ -103,6 +105,25 @@ HWY_INLINE void add_term(const Term& a, const float* b, Vector (&sums)[kRows][kV
   }
 }
 
+// Four terms of each row come in one load. `row(r)` points at the first of them.
+template <int kRows, int kVectors, class Row>
+HWY_INLINE void add_four_terms_by_lane(const Row& row, const float* b, Vector (&sums)[kRows][kVectors]) {
+  Vector terms[kRows];
+  for_each_sum<kRows, 1>([&](int r, int) HWY_ATTR { terms[r] = hn::LoadU(Tag(), row(r)); });
+  const auto add_lane = [&]<int kLane>() HWY_ATTR {
+    for_each_sum<1, kVectors>([&](int, int v) HWY_ATTR {
+      const Vector factor = hn::LoadU(Tag(), b + (kLane * kVectors + v) * kLanes);
+      for_each_sum<kRows, 1>([&](int r, int) HWY_ATTR {
+        sums[r][v] = multiply_add_lane<kLane>(terms[r], factor, sums[r][v]);
+      });
+    });
+  };
+  add_lane.template operator()<0>();
+  add_lane.template operator()<1>();
+  add_lane.template operator()<2>();
+  add_lane.template operator()<3>();
+}
+
 template <int kRows, int kVectors>
 HWY_INLINE void store_sums(const Results& tiles, int64_t column, Vector (&sums)[kRows][kVectors]) {
   const Tag d;
@@ -148,9 +169,13 @@ HWY_FLATTEN void multiply_tiles(Tiles& tiles) {
       tiles.other.fetch();
       for (const float* const line_end = a + kLineFloats; a != line_end;
            a += kUnrolled, b += kUnrolled * kWidth) {
+        if constexpr (kMultipliesByLane && std::is_same_v<Arithmetic, Float32>) {
+          add_four_terms_by_lane([&](int r) { return a + r * a_stride; }, b, sums);
+        } else {
 #pragma GCC unroll 4
-        for (int k = 0; k < kUnrolled; ++k)
-          add_term<Arithmetic>([&](int r) { return a[r * a_stride + k]; }, b + k * kWidth, sums);
+          for (int k = 0; k < kUnrolled; ++k)
+            add_term<Arithmetic>([&](int r) { return a[r * a_stride + k]; }, b + k * kWidth, sums);
+        }
       }
     }
     for (; a != end; ++a, b += kWidth) add_term<Arithmetic>([&](int r) { return a[r * a_stride]; }, b, sums);
