@@ -24,9 +24,15 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -fwrapv -ffp-contract=off)
 add_link_options(-Wl,--as-needed)
 
-# Each kernel is compiled for AVX-512, AVX2 and the x86-64 baseline; more targets cost build time and gain nothing.
-add_compile_definitions(
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Each kernel is compiled once, for Armv8.0; the 8-bit products find their extensions at run time.
+  add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
+  add_compile_options(-fsigned-char -Wno-psabi) # as on x86-64, so that text compares and sorts alike
+else()
+  # Each kernel is compiled for AVX-512, AVX2 and the x86-64 baseline; more targets cost build time and gain nothing.
+  add_compile_definitions(
+    "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
+endif()
 
 if(ONNXRUN_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")

@@ -38,7 +38,7 @@ install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${bundle}
 function(search_only_the_bundle target folder)
   file(RELATIVE_PATH relative ${CMAKE_INSTALL_FULL_${folder}} ${CMAKE_INSTALL_FULL_LIBDIR}/onnxrun)
   set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON
-                                             INSTALL_RPATH "$ORIGIN/${relative};$<TARGET_FILE_DIR:DNNL::dnnl>")
+                                             INSTALL_RPATH "$ORIGIN/${relative};$<TARGET_FILE_DIR:hwy::hwy>")
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags) # LD_LIBRARY_PATH must not come first
   install(CODE "set(binary \"${CMAKE_INSTALL_${folder}}/$<TARGET_FILE_NAME:${target}>\")
                 cmake_path(ABSOLUTE_PATH binary BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")

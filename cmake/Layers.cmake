@@ -16,14 +16,18 @@ function(show_layers target)
   target_include_directories(${target} PRIVATE ${visible} ${PROJECT_SOURCE_DIR}/include)
 endfunction()
 
-# add_layer(FOLDER [USES layer...] [LIBRARIES library...]) makes the target onnxrun_NAME.
+# add_layer(FOLDER [USES layer...] [LIBRARIES library...] [WITHOUT subfolder]) makes the target onnxrun_NAME.
 function(add_layer folder)
-  cmake_parse_arguments(layer "" "" "USES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(layer "" WITHOUT "USES;LIBRARIES" ${ARGN})
   cmake_path(GET folder FILENAME name)
   set(folder_of_${name} ${PROJECT_SOURCE_DIR}/${folder})
   set(folder_of_${name} ${folder_of_${name}} PARENT_SCOPE)
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder_of_${name}}/*.cpp)
+  if(layer_WITHOUT)
+    file(GLOB left_out ${folder_of_${name}}/${layer_WITHOUT}/*.cpp)
+    list(REMOVE_ITEM sources ${left_out})
+  endif()
   # Objects rather than an archive: nothing refers to an operator's file but the rows that it adds to the table.
   add_library(onnxrun_${name} OBJECT ${sources})
   show_layers(onnxrun_${name} ${name} ${layer_USES})

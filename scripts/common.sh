@@ -5,7 +5,8 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 SPECS=$ROOT/scripts/environments
 JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
-TRIPLE=x86_64-conda-linux-gnu
+ARCH=${ONNXRUN_ARCH:-$(uname -m)} # of what is built
+TRIPLE=$ARCH-conda-linux-gnu
 
 say() { echo "$*" >&2; }
 die() { say "error: $*"; exit 1; }
@@ -17,7 +18,8 @@ offer_help() {
   exit
 }
 
-[[ $(uname -sm) == "Linux x86_64" ]] || die "onnxrun needs Linux on x86-64"
+[[ $(uname -sm) =~ ^Linux\ (x86_64|aarch64)$ ]] || die "onnxrun needs Linux on x86-64 or aarch64"
+[[ $ARCH == "$(uname -m)" || $ARCH == aarch64 ]] || die "cannot build for $ARCH on $(uname -m)"
 
 # conda's compilers do not work from a path with spaces, so such a checkout keeps its environments elsewhere.
 if [[ $ROOT == *[[:space:]]* && ! -e $ROOT/.deps ]]; then
@@ -26,7 +28,6 @@ if [[ $ROOT == *[[:space:]]* && ! -e $ROOT/.deps ]]; then
   ln -sfn "$elsewhere" "$ROOT/.deps"
 fi
 DEPS=$(realpath -m "${ONNXRUN_DEPS:-$ROOT/.deps}")
-TOOLS=$DEPS/build
 
 install_with_python() {
   local rattler=$DEPS/rattler pip=(python3 -m pip)
@@ -39,7 +40,7 @@ install_with_python() {
   PYTHONPATH=$rattler python3 "$SPECS/create.py" "$DEPS/cache" "$@"
 }
 
-# create_environment PREFIX YML
+# create_environment PREFIX YML: for this machine, or for the platform that CONDA_SUBDIR names.
 create_environment() {
   local prefix=$1 packages tool
   mapfile -t packages < <(sed -n '/^dependencies:/,$s/^  - \([^ ]*\).*/\1/p' "$2")
@@ -81,8 +82,6 @@ use_environment() {
   export PATH=$DEPS/$1/bin:$PATH
 }
 
-use_tools() { use_environment build "$ROOT/environment.yml"; }
-
 # use_python [REQUIREMENTS]: with requirements.txt, and with the given file as well.
 use_python() {
   local file
@@ -94,17 +93,26 @@ use_python() {
   done
 }
 
+# Each architecture has its TOOLS and LIBRARIES, the use_tools that installs them, and the CMake options of its TOOLCHAIN.
+if [[ $ARCH == aarch64 ]]; then
+  source "$ROOT/scripts/arm.sh"
+else
+  TOOLS=$DEPS/build
+  LIBRARIES=$TOOLS
+  TOOLCHAIN=(-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=mold)
+  use_tools() { use_environment build "$ROOT/environment.yml"; }
+fi
+
 # configure FOLDER [CMAKE_OPTION...]: starts afresh if the folder was made for other tools or another checkout.
 configure() {
   local folder=$ROOT/$1 cache=$ROOT/$1/CMakeCache.txt
   use_tools
-  if [[ -f $folder/build.ninja && ! $DEPS/build.stamps/environment.yml -nt $folder/build.ninja ]] &&
+  if [[ -f $folder/build.ninja && -z $(find "$TOOLS.stamps" -type f -newer "$folder/build.ninja" 2>/dev/null) ]] &&
     grep -qxF "CMAKE_HOME_DIRECTORY:INTERNAL=$ROOT" "$cache" && grep -qF "=$TOOLS/" "$cache"; then
     return
   fi
   cmake --fresh --log-level=WARNING -S "$ROOT" -B "$folder" -G Ninja -DCMAKE_CXX_COMPILER="$TOOLS/bin/$TRIPLE-g++" \
-    -DCMAKE_PREFIX_PATH="$TOOLS" -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=mold \
-    "${@:2}" >&2
+    -DCMAKE_PREFIX_PATH="$LIBRARIES" "${TOOLCHAIN[@]}" "${@:2}" >&2
 }
 
 # compile FOLDER TARGET...

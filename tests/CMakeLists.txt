@@ -2,13 +2,19 @@
 
 find_package(GTest CONFIG REQUIRED)
 
-file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+if(ONNXRUN_KERNELS_ONLY)
+  set(folders kernels)
+  set(support support/samples.cpp)
+else()
+  set(folders core memory graph kernels ops optimize plan runtime toolkit api)
+  file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+endif()
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC . .. ../engine ../include)
 target_compile_definitions(test_support PUBLIC TEST_DIR="tests")
 target_link_libraries(test_support PUBLIC fmt::fmt hwy::hwy GTest::gtest GTest::gmock)
 
-foreach(folder core memory graph kernels ops optimize plan runtime toolkit api)
+foreach(folder ${folders})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_tests ${sources})
@@ -17,8 +23,11 @@ foreach(folder core memory graph kernels ops optimize plan runtime toolkit api)
     add_test(NAME ${folder} COMMAND ${folder}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
-target_link_libraries(toolkit_tests PRIVATE onnxrun_toolkit)
+if(ONNXRUN_KERNELS_ONLY)
+  return()
+endif()
 
+target_link_libraries(toolkit_tests PRIVATE onnxrun_toolkit)
 target_link_libraries(api_tests PRIVATE onnxrun_c)
 
 # For scripts/races. The layers that hold shared state are compiled again with ThreadSanitizer; the others, which only

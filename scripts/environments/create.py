@@ -1,16 +1,24 @@
 """Creates a conda-forge environment with Python alone: create.py CACHE PREFIX SPEC..."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
-from rattler import Gateway, MatchSpec, VirtualPackage, install, solve
+from rattler import Gateway, MatchSpec, Platform, VirtualPackage, install, solve
 
 
 async def create(cache: Path, prefix: str, specs: "list[str]") -> None:
     wanted = [MatchSpec(spec, strict=False) for spec in specs]
     gateway = Gateway(cache_dir=cache / "repodata")
-    records = await solve(["conda-forge"], wanted, gateway=gateway, virtual_packages=VirtualPackage.detect())
+    platform = Platform(os.environ.get("CONDA_SUBDIR") or str(Platform.current()))
+    records = await solve(
+        ["conda-forge"],
+        wanted,
+        gateway=gateway,
+        platforms=[platform, Platform("noarch")],
+        virtual_packages=VirtualPackage.detect(),
+    )
     watched = sys.stderr.isatty()
     await install(records, prefix, cache_dir=cache, execute_link_scripts=True, show_progress=watched)
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/system/threads.h"
+#include "kernels/onednn/version.h"
 
 namespace onnxrun::kernels::onednn {
 namespace {
@@ -33,6 +34,11 @@ dnnl::stream& stream() {
 [[noreturn]] void report(const dnnl::error& error) { fail(Fault::Run, "oneDNN failed: {}", error.what()); }
 
 }  // namespace
+
+std::optional<std::string> version() {
+  const dnnl_version_t& own = *dnnl_version();
+  return format("{}.{}.{}", own.major, own.minor, own.patch);
+}
 
 const dnnl::engine& engine() {
   static const dnnl::engine cpu = [] {

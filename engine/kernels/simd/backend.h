@@ -5,7 +5,7 @@
 
 namespace onnxrun::kernels {
 
-// "oneDNN 3.13.4, AVX2"
+// "oneDNN 3.13.4, AVX2", or "NEON"
 std::string describe_backend();
 
 // Whether the CPU has bfloat16 dot products.
