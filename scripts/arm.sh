@@ -49,6 +49,7 @@ build_source() (
       cmake --build build --parallel "$JOBS" --target install
   } &>log || die "$1 did not build: see $work/log"
   find source -maxdepth 1 -type f \( -name 'COPYING*' -o -name 'LICEN[CS]E*' \) -exec cp {} "$notices" \;
+  basename ./*.tar.* >"$notices.version"
   rm -rf "$work"
 )
 

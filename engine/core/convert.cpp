@@ -56,7 +56,9 @@ To cast(From value) {
 template <class From>
 float round_to_odd(From value) {
   const auto nearest = static_cast<float>(value);
-  const long double excess = std::abs(static_cast<long double>(value)) - std::abs(nearest);
+  // On aarch64 a long double is computed in software.
+  using Exact = std::conditional_t<std::is_integral_v<From> && sizeof(From) == 8, long double, double>;
+  const Exact excess = std::abs(static_cast<Exact>(value)) - std::abs(nearest);
   const auto bits = std::bit_cast<uint32_t>(nearest);
   if (excess > 0) return std::bit_cast<float>(bits | 1);
   return excess < 0 ? std::bit_cast<float>((bits - 1) | 1) : nearest;
@@ -99,8 +101,11 @@ Codec small_float_codec() {
 Codec float16_codec() {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("f16c")) return {DataType::Float32, decode_float16, encode_float16};
-#endif
   return small_float_codec<uint16_t, kFloat16>();
+#else
+  return {DataType::Float32, stage<_Float16, float, cast<float, _Float16>>,
+          stage<float, _Float16, cast<_Float16, float>>};
+#endif
 }
 
 Codec codec_of(DataType dtype) {

@@ -20,7 +20,7 @@ def test_help_ends_with_examples_and_its_flags_are_documented(onnxrun, command):
 
 
 def test_version(onnxrun):
-    assert re.fullmatch(r"onnxrun \d+\.\d+\.\d+ \(oneDNN \d.*, .+\)\n", onnxrun("--version").stdout)
+    assert re.fullmatch(r"onnxrun \d+\.\d+\.\d+ \((oneDNN \d.*, .+|NEON)\)\n", onnxrun("--version").stdout)
 
 
 @pytest.mark.parametrize(

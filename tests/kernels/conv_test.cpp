@@ -9,6 +9,7 @@
 #include "core/system/thread_pool.h"
 #include "kernels/conv/algorithms.h"
 #include "kernels/copy/strided_copy.h"
+#include "kernels/onednn/version.h"
 #include "support/samples.h"
 
 namespace onnxrun::kernels {
@@ -157,6 +158,7 @@ class Conv : public ::testing::Test {
 };
 
 TEST_F(Conv, OneDnnAgreesWhereverItIsChosen) {
+  if (!onednn::version()) GTEST_SKIP() << "built without oneDNN";
   int chosen = 0;
   for (int i = 0; i < 200; ++i) {
     Convolution conv = random_conv(dice, 1 + i % 3);
@@ -174,6 +176,7 @@ TEST_F(Conv, OneDnnAgreesWhereverItIsChosen) {
 }
 
 TEST_F(Conv, OneDnnHasFastKernelsForUsualShapes) {
+  if (!onednn::version()) GTEST_SKIP() << "built without oneDNN";
   Convolution depthwise = square_conv(1, 1, 56, 3);
   depthwise.groups = 96;
   Convolution upsampling = square_conv(64, 32, 57, 3, 2);
@@ -221,6 +224,7 @@ TEST_F(Conv, GemmInBf16) {
 }
 
 TEST_F(Conv, NarrowGroups) {
+  if (!onednn::version()) GTEST_SKIP() << "built without oneDNN";
   int chosen = 0;
   for (int i = 0; i < 90; ++i) {
     Convolution conv = random_conv(dice, 1 + i % 3);

@@ -4,6 +4,7 @@
 
 #include "core/convert.h"
 #include "core/system/thread_pool.h"
+#include "kernels/onednn/version.h"
 #include "support/nodes.h"
 
 namespace onnxrun::testing {
@@ -151,7 +152,7 @@ TEST_F(Windows, Col2ImOfTilesIsAReorder) {
       windows.image[axis] = windows.kernel[axis] * dice(1, 6);
     on_onednn += expect_col2im_matches(windows, 3, dice).starts_with("onednn") ? 1 : 0;
   }
-  EXPECT_GT(on_onednn, 10);
+  EXPECT_EQ(on_onednn > 10, kernels::onednn::version().has_value());
 }
 
 TEST_F(Windows, Col2ImCutsALargePlaneIntoBlocks) {

@@ -94,7 +94,9 @@ def test_each_algorithm_runs_where_it_should_and_agrees(tmp_path):
             kernels[level] = [step["kernel"] for step in json.loads(plan.stdout)["steps"]]
         assert name in kernels["full"]
         assert "winograd_f43" not in kernels["direct"]
-        assert kernels["off"][0].startswith("onednn:") and "ref" not in kernels["off"][0]
+        has_onednn = "oneDNN" in program.run("--version").stdout
+        assert kernels["off"][0].startswith("onednn:" if has_onednn else "plain_conv")
+        assert "ref" not in kernels["off"][0]
     cases.check(LEVELS)
 
 

@@ -72,7 +72,8 @@ def check_has_documents(tree):
     for name in ("man/man1/onnxrun.1", "bash-completion/completions/onnxrun", "zsh/site-functions/_onnxrun"):
         assert (tree / "share" / name).stat().st_size > 0
     assert (tree / "share/doc/onnxrun/LICENSE").is_file()
-    for package in ("onednn", "libonnx", "libprotobuf", "libabseil", "libstdcxx", "libjpeg-turbo", "cli11"):
+    bundled = ("onednn", "libonnx", "libprotobuf", "libabseil", "libstdcxx", "libjpeg-turbo")
+    for package in (*bundled, "cli11", "utfcpp", "xxhash"):
         assert any((tree / "share/doc/onnxrun/licences" / package).iterdir())
 
 

@@ -11,7 +11,7 @@
 namespace onnxrun::toolkit {
 namespace {
 
-// On x86-64 an exception passes through C frames as safely as the longjmp that libjpeg expects.
+// On x86-64 and aarch64 an exception passes through C frames as safely as the longjmp that libjpeg expects.
 [[noreturn]] void throw_failure(j_common_ptr codec) {
   std::array<char, JMSG_LENGTH_MAX> reason{};
   codec->err->format_message(codec, reason.data());

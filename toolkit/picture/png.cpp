@@ -5,7 +5,7 @@
 namespace onnxrun::toolkit {
 namespace {
 
-// On x86-64 an exception passes through C frames as safely as the longjmp that libpng expects.
+// On x86-64 and aarch64 an exception passes through C frames as safely as the longjmp that libpng expects.
 [[noreturn]] void fail_to_decode(png_structp, const char* reason) {
   fail(Fault::Input, "is a damaged PNG: {}", reason);
 }

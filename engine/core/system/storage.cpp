@@ -1,6 +1,7 @@
 #include "core/system/storage.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdint>
@@ -13,7 +14,6 @@
 namespace onnxrun {
 namespace {
 
-constexpr size_t kPage = 4096;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 #ifdef ONNXRUN_CHECKED
@@ -26,7 +26,7 @@ size_t padding_to(size_t multiple, size_t size) { return (multiple - size % mult
 
 std::byte* map_pages(size_t size) {
   const size_t slack = size >= kHugePage ? kHugePage : 0;
-  size += padding_to(kPage, size);
+  size += padding_to(sysconf(_SC_PAGESIZE), size);
   void* mapping = mmap(nullptr, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
   auto* data = static_cast<std::byte*>(mapping);

@@ -2,6 +2,7 @@
 #include "kernels/conv/conv.h"
 
 #include "core/log.h"
+#include "kernels/onednn/version.h"
 #include "ops/expansion.h"
 #include "ops/fused/offers.h"
 
@@ -164,7 +165,7 @@ bool has_fused_form(const OpContext& op, const Convolution& conv) {
     return false;
   // oneDNN has far better kernels for depthwise filters in three dimensions, and for several to a channel.
   const bool is_depthwise = !conv.transposed && conv.groups > 1 && conv.inputs == 1;
-  return !is_depthwise || op.rank(kImage) == 3 ||
+  return !is_depthwise || !kernels::onednn::version() || op.rank(kImage) == 3 ||
          (op.rank(kImage) == 4 && (conv.outputs == 1 || conv.outputs >= 8));
 }
 
