@@ -6,7 +6,7 @@ LIBRARIES=$DEPS/arm-libraries
 SYSROOT=$TOOLS/$TRIPLE/sysroot
 QEMU=("$DEPS/arm-emulator/bin/qemu-execve-aarch64" -L "$SYSROOT")
 TOOLCHAIN=(-DCMAKE_FIND_ROOT_PATH="$LIBRARIES;$SYSROOT" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY
-  -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-L$LIBRARIES/lib -Wl,-rpath-link,$LIBRARIES/lib")
+  -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-Wl,-rpath-link,$LIBRARIES/lib")
 
 is_cross_build() { [[ $(uname -m) != aarch64 ]]; }
 if is_cross_build; then

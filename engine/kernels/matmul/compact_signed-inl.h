@@ -53,19 +53,23 @@ HWY_INLINE void add_group(const QuantizedGroup* a, int64_t stride, const Unpacke
     return hn::BitCast(kBytes, hn::LoadU(kSignedBytes, a[r * stride].terms + step * kByteStep));
   };
   Sums<kRows> sums;
+  sums.clear();
   unrolled<kGroupSteps / 2>([&](int i) {
     const Bytes first = load(0, 2 * i);
     const Bytes second = load(kRows - 1, 2 * i);
     sums.add(kRows == 1 ? first : hn::ConcatLowerLower(kBytes, second, first), b.steps[2 * i]);
     sums.add(hn::ConcatUpperUpper(kBytes, second, first), b.steps[2 * i + 1]);
   });
-  for_each_sum<kRows, 2>([&](int r, int v) {
+  unrolled<kRows>([&](int r) {
     const QuantizedGroup& row = a[r * stride];
     const Words negated_sum = hn::Set(kWords, row.negated_sums[0] + row.negated_sums[1]);
-    const Words sum = hn::MulAdd(b.zeros[v], negated_sum, sums.total(r, v));
-    float* total = totals + r * kCompactPanel + v * kLanes;
-    const FloatVector scale = hn::Mul(b.scales[v], hn::Set(d, row.scale));
-    hn::Store(hn::MulAdd(hn::ConvertTo(d, sum), scale, hn::Load(d, total)), d, total);
+    const FloatVector row_scale = hn::Set(d, row.scale);
+    unrolled<2>([&](int v) {
+      const Words sum = hn::MulAdd(b.zeros[v], negated_sum, sums.total(r, v));
+      float* total = totals + r * kCompactPanel + v * kLanes;
+      const FloatVector scale = hn::Mul(b.scales[v], row_scale);
+      hn::Store(hn::MulAdd(hn::ConvertTo(d, sum), scale, hn::Load(d, total)), d, total);
+    });
   });
 }
 

@@ -49,6 +49,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tile(const uint8_t* pairs, int64_t stride
   constexpr int kPairs = (kRows + 1) / 2;
   constexpr int64_t kFetchDistance = 1024;
   Sums<std::min(kRows, 2)> sums[kPairs];
+  for_each_sum<kPairs, 1>([&](int pair, int) { sums[pair].clear(); });
   for (const uint8_t* const end = pairs + 2 * stride; pairs != end; pairs += kByteLanes, panel += kStepBytes) {
     StepWeights weights;
     load_step(panel, weights);

@@ -32,6 +32,7 @@ inline bool can_add_octets() {
 using StepWeights = Bytes[4];
 
 // Each of these holds the sums of a pair of rows, or of the first alone if kRows is 1.
+//   clear()              is no constructor, since the loop that constructs an array would keep it in memory
 //   add(terms, weights)  `terms` has eight of the first row, and then eight of the second
 //   total(row, vector)   the sums of four columns
 
@@ -43,7 +44,7 @@ class WideningSums {
 
   static HWY_INLINE void arrange(StepWeights&) {}
 
-  HWY_INLINE WideningSums() {
+  HWY_INLINE void clear() {
     for_each_sum<kRows, 4>([&](int r, int v) { sums_[r][v] = vdupq_n_s32(0); });
   }
 
@@ -88,7 +89,7 @@ class SignedQuadSums {
 
   static HWY_INLINE void arrange(StepWeights&) {}
 
-  HWY_INLINE SignedQuadSums() {
+  HWY_INLINE void clear() {
     for_each_sum<kRows, 2>([&](int r, int v) { sums_[r][v] = vdupq_n_s32(0); });
   }
 
@@ -130,7 +131,7 @@ class OctetSums {
     });
   }
 
-  HWY_INLINE OctetSums() {
+  HWY_INLINE void clear() {
     for_each_sum<1, 4>([&](int, int v) { sums_[v] = vdupq_n_s32(0); });
   }
 
