@@ -165,10 +165,10 @@ void multiply_quantized(int64_t rows, const QuantizedGroup* a, const CompactMatr
 #if ONNXRUN_SIGNED_BYTES
   const auto multiply = is_narrow ? multiply_signed<4> : multiply_signed<8>;
 #else
-  auto multiply = is_narrow ? multiply_panels<4, WideSum<true>> : multiply_panels<8, WideSum<true>>;
+  auto multiply = is_narrow ? multiply_panels<4, WideSum<true> > : multiply_panels<8, WideSum<true> >;
   if constexpr (kMultipliesPairs) {
     if (!can_add_quads())
-      multiply = is_narrow ? multiply_panels<4, NarrowSum> : multiply_panels<8, WideSum<false>>;
+      multiply = is_narrow ? multiply_panels<4, NarrowSum> : multiply_panels<8, WideSum<false> >;
   }
 #endif
   multiply(rows, a, b, columns, c);

@@ -103,7 +103,8 @@ HWY_NOINLINE HWY_FLATTEN void add_panel(int64_t rows, const QuantizedGroup* a, c
         int64_t row = 0;
         for (; row + 2 <= rows; row += 2)
           add_group<Sums, 2>(a + row * stride, stride, group, totals + row * kCompactPanel + half);
-        if (row < rows) add_group<Sums, 1>(a + row * stride, stride, group, totals + row * kCompactPanel + half);
+        if (row < rows)
+          add_group<Sums, 1>(a + row * stride, stride, group, totals + row * kCompactPanel + half);
       }
     }
   }

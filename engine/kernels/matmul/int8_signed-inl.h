@@ -50,7 +50,8 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tile(const uint8_t* pairs, int64_t stride
   constexpr int64_t kFetchDistance = 1024;
   Sums<std::min(kRows, 2)> sums[kPairs];
   for_each_sum<kPairs, 1>([&](int pair, int) { sums[pair].clear(); });
-  for (const uint8_t* const end = pairs + 2 * stride; pairs != end; pairs += kByteLanes, panel += kStepBytes) {
+  for (const uint8_t* const end = pairs + 2 * stride; pairs != end;
+       pairs += kByteLanes, panel += kStepBytes) {
     StepWeights weights;
     load_step(panel, weights);
     __builtin_prefetch(panel + kFetchDistance);
@@ -63,7 +64,8 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tile(const uint8_t* pairs, int64_t stride
 }
 
 template <template <int> class Sums>
-void multiply_rows(const uint8_t* pairs, int64_t rows, int64_t stride, const uint8_t* panel, int32_t* totals) {
+void multiply_rows(const uint8_t* pairs, int64_t rows, int64_t stride, const uint8_t* panel,
+                   int32_t* totals) {
   int64_t row = 0;
   const auto take = [&]<int kRows>() {
     for (; row + kRows <= rows; row += kRows)

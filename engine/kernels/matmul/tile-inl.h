@@ -113,9 +113,8 @@ HWY_INLINE void add_four_terms_by_lane(const Row& row, const float* b, Vector (&
   const auto add_lane = [&]<int kLane>() HWY_ATTR {
     for_each_sum<1, kVectors>([&](int, int v) HWY_ATTR {
       const Vector factor = hn::LoadU(Tag(), b + (kLane * kVectors + v) * kLanes);
-      for_each_sum<kRows, 1>([&](int r, int) HWY_ATTR {
-        sums[r][v] = multiply_add_lane<kLane>(terms[r], factor, sums[r][v]);
-      });
+      for_each_sum<kRows, 1>(
+          [&](int r, int) HWY_ATTR { sums[r][v] = multiply_add_lane<kLane>(terms[r], factor, sums[r][v]); });
     });
   };
   add_lane.template operator()<0>();

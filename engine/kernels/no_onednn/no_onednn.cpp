@@ -7,7 +7,9 @@ namespace onnxrun::kernels {
 
 std::optional<std::string> onednn::version() { return std::nullopt; }
 
-std::optional<onednn::FloatKernel> onednn::plan_tiling(const WindowGeometry&, int64_t) { return std::nullopt; }
+std::optional<onednn::FloatKernel> onednn::plan_tiling(const WindowGeometry&, int64_t) {
+  return std::nullopt;
+}
 
 std::optional<ConvPlan> plan_onednn_conv(const Convolution&, bool) { return std::nullopt; }
 

@@ -1,5 +1,5 @@
-// A file that includes this first is also compiled for AVX-512 with bfloat16 dot products, which Highway has in
-// its targets for Zen 4 and for Sapphire Rapids.
+// A file that includes this first is also compiled for AVX-512 with bfloat16 dot products, which Highway has
+// in its targets for Zen 4 and for Sapphire Rapids.
 #pragma once
 
 #undef HWY_DISABLED_TARGETS

@@ -1,5 +1,5 @@
-// Exact products of signed bytes, two rows by eight columns and eight terms at a time. Only an instruction set
-// whose products are all of this kind has them, and defines ONNXRUN_SIGNED_BYTES as 1.
+// Exact products of signed bytes, two rows by eight columns and eight terms at a time. Only an instruction
+// set whose products are all of this kind has them, and defines ONNXRUN_SIGNED_BYTES as 1.
 #if defined(ONNXRUN_KERNELS_SIGNED_BYTES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ONNXRUN_KERNELS_SIGNED_BYTES_INL_H
 #undef ONNXRUN_KERNELS_SIGNED_BYTES_INL_H
