@@ -1,6 +1,8 @@
-"""Loads a model in the onnxrun module: the one that is installed, or else the checkout's own."""
+"""Finds the onnxrun module and program, installed or in the checkout, and loads a model in the module."""
 
 import importlib
+import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
@@ -15,8 +17,19 @@ from ..command import UserError
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILT = ROOT / "build" / "python"
+BUILT_PROGRAM = ROOT / "build" / "onnxrun"
 
 LoadedModel = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
+
+
+def find_onnxrun() -> str:
+    if "ONNXRUN" in os.environ:
+        program = shutil.which(os.environ["ONNXRUN"])
+    else:
+        program = shutil.which(BUILT_PROGRAM) or shutil.which("onnxrun")
+    if not program:
+        raise UserError("cannot find onnxrun: run scripts/build, or set ONNXRUN to the program's path")
+    return program
 
 
 def import_onnxrun() -> ModuleType:

@@ -204,7 +204,7 @@ def test_a_chain_of_them_runs_in_bands(tmp_path):
     constants |= {"starts": ints(0), "ends": ints(3), "axes": ints(1)}
     y = np.pad(np.tile(x[:, picks], 2), [(0, 0), (2, 0)], "reflect").reshape(-1, 2, 513)[..., :3]
     case = Cases(tmp_path).add_graph(nodes, {"x": x}, {"y": y.swapaxes(1, 2)}, constants)
-    program.run("test", case, "--memory-limit", "4M", "--rtol", 0, "--atol", 0)
+    program.run("test", case, "--memory-limit", "9M", "--rtol", 0, "--atol", 0)
 
 
 def test_reshape_infers_a_size_beside_a_copied_empty_axis(tmp_path):

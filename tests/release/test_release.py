@@ -196,7 +196,8 @@ def test_what_the_demo_builds_can_be_installed():
     built = {Path(name).name for name in re.findall(r" -o (\S+)", commands)}
     script = (ROOT / "build/cmake_install.cmake").read_text()
     installed = re.findall(r'TYPE (?:EXECUTABLE|SHARED_LIBRARY) FILES\s+"([^"]+)"', script)
-    assert len(installed) >= 2 and {Path(path).resolve().name for path in installed} <= built
+    own = {Path(path).resolve().name for path in installed if Path(path).is_relative_to(ROOT / "build")}
+    assert len(own) >= 2 and own <= built
 
 
 def test_built_program_loads_nothing_from_the_working_folder():
