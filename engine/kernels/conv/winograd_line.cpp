@@ -207,8 +207,11 @@ class LineConv {
     const float total = std::reduce(energies.begin(), energies.end());
     if (!std::isfinite(total)) return false;
     const float least = total / winograd::kMostEnergyRatio;
-    for (const float* first = energies.data(); first < energies.data() + windows; ++first) {
-      if (std::none_of(first, first + x_.kernel, [&](float energy) { return energy >= least; })) return false;
+    // Long windows all hold the middle pixels, so a huge one shows only beside parts of them.
+    const int64_t part = std::min(x_.kernel, kPixels / 2);
+    for (const float* first = energies.data(); first < energies.data() + windows + x_.kernel - part;
+         ++first) {
+      if (std::none_of(first, first + part, [&](float energy) { return energy >= least; })) return false;
     }
     return true;
   }

@@ -141,6 +141,13 @@ void Window::pad(std::span<const int64_t> before, std::span<const int64_t> after
   }
 }
 
+Window Window::with_pads(std::span<const int64_t> before, std::span<const int64_t> after) const {
+  Window window = *this;
+  for (WindowAxis& axis : window.axes_) axis.pad_begin = axis.pad_end = 0;
+  window.pad(before, after);
+  return window;
+}
+
 bool Window::is_plain_halving() const {
   return axes_ == std::vector(2, WindowAxis{.kernel = 2, .stride = 2});
 }

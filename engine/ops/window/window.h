@@ -30,7 +30,10 @@ class Window {
   bool pads_to_same() const { return auto_pad_ == AutoPad::SameUpper || auto_pad_ == AutoPad::SameLower; }
   // Adds to the padding of a window that does not pad to the same size.
   void pad(std::span<const int64_t> before, std::span<const int64_t> after);
+  Window with_pads(std::span<const int64_t> before, std::span<const int64_t> after) const;
 
+  // Single pixels, each once, in two dimensions.
+  bool is_pointwise() const { return axes_ == std::vector(2, kernels::WindowAxis()); }
   // 2x2 with strides of 2, and no padding of its own.
   bool is_plain_halving() const;
   // Whether such a window would still cover the last row or column of an odd image.
