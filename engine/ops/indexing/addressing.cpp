@@ -25,10 +25,21 @@ IndexInput::IndexInput(const OpContext& op, size_t input)
           op.type(input));
 }
 
+void IndexInput::within(const Buffers& io, int64_t first, int64_t size, std::span<int64_t> positions) const {
+  const auto read = [&](const auto* indices) {
+    for (int64_t& position : positions) {
+      position = *indices++;
+      if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size)) [[unlikely]]
+        position = within(io, first + (&position - positions.data()), size);
+    }
+  };
+  wide_ ? read(io.in<int64_t>(input_) + first) : read(io.in<int32_t>(input_) + first);
+}
+
 Addressing address_elements(const OpContext& op, int64_t axis) {
   const Shape& data = op.shape(0);
-  const Shape& shape = op.shape(1);
-  const int64_t rank = op.rank(0);
+  Shape shape = op.shape(1);
+  int64_t rank = op.rank(0);
   require(op.rank(1) == rank, "the indices {} must have the rank of the data {}", shape, data);
   for (int64_t other = 0; other < rank; ++other) {
     require(other == axis || shape[other] <= data[other],
@@ -36,6 +47,10 @@ Addressing address_elements(const OpContext& op, int64_t axis) {
   }
   Ints strides = strides_of(data);
   const int64_t index_stride = std::exchange(strides[axis], 0);
+  for (; rank > 1 && strides[rank - 2] == shape[rank - 1] * strides[rank - 1]; --rank) {
+    shape[rank - 2] *= shape[rank - 1];  // longer runs
+    strides[rank - 2] = strides[rank - 1];
+  }
 
   const auto locate = [=, indices = IndexInput(op, 1), length = data[axis]](const Buffers& io, int64_t first,
                                                                             std::span<int64_t> slices) {
@@ -45,9 +60,17 @@ Addressing address_elements(const OpContext& op, int64_t axis) {
       position[i] = rest % shape[i];
       base += position[i] * strides[i];
     }
-    for (int64_t& slice : slices) {
-      slice = base + indices.within(io, first++, length) * index_stride;
-      for (int64_t i = rank - 1; i >= 0; --i) {
+    const int64_t last = rank - 1;
+    const int64_t step = strides[last];
+    while (!slices.empty()) {
+      const int64_t count = std::min(std::ssize(slices), shape[last] - position[last]);
+      indices.within(io, first, length, slices.first(count));
+      for (int64_t i = 0; i < count; ++i) slices[i] = slices[i] * index_stride + base + i * step;
+      first += count;
+      slices = slices.subspan(count);
+      base -= position[last] * step;
+      position[last] = 0;
+      for (int64_t i = last - 1; i >= 0; --i) {
         base += strides[i];
         if (++position[i] < shape[i]) break;
         position[i] = 0;

@@ -38,6 +38,8 @@ class IndexInput {
     }
     return index < 0 ? index + size : index;
   }
+  // The same for those from `first` on.
+  void within(const Buffers& io, int64_t first, int64_t size, std::span<int64_t> positions) const;
 
  private:
   size_t input_;
