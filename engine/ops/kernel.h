@@ -81,7 +81,8 @@ struct Epilogue {
   std::optional<size_t> bias_input;      // a constant for each element of the last axis
   std::optional<size_t> residual_input;  // of the output's shape
   std::function<Parameters(const kernels::Activation&)> with_activation;
-  Parameters with_max_pool;  // of 2x2, with strides of 2
+  Parameters with_max_pool;      // of 2x2, with strides of 2
+  bool takes_expansion = false;  // and from before it, the pointwise convolution that makes its input
 };
 
 // What an operator's function has said about a node. OpContext explains each part.

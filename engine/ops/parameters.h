@@ -98,6 +98,7 @@ struct ConvParameters {
   Ints output_shape;
   Activation activation;
   bool max_pool = false;
+  Activation expansion;  // of ExpandedConv's pointwise convolution
 
   bool operator==(const ConvParameters&) const = default;
 };

@@ -47,6 +47,7 @@ constexpr Pass kPasses[] = {
     {"epilogues", fuse_epilogues},
     {"compact_weights", keep_weights_compact},
     {"requantize", fuse_quantization},
+    {"mobile_blocks", fuse_mobile_blocks},
     {"parallel_linears", merge_parallel_linears},
     {"elementwise_chains", fuse_elementwise_chains},
 };

@@ -27,6 +27,7 @@ void keep_weights_compact(const Draft& draft);
 void choose_layouts(const Draft& draft);
 
 void fuse_epilogues(const Draft& draft);
+void fuse_mobile_blocks(const Draft& draft);
 void merge_parallel_linears(const Draft& draft);
 void fuse_elementwise_chains(const Draft& draft);
 

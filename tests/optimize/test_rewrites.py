@@ -45,6 +45,10 @@ class Graph:
     def conv(self, x):
         return self.Conv(x, (32, 32, 3, 3), (32,), pads=[1] * 4)
 
+    def mobile_block(self, side, stride=1, pads=(0, 0, 0, 0)):
+        self.wide = self.HardSwish(self.Conv(self.input((2, 8, side, 60)), (48, 8, 1, 1), (48,), pads=pads))
+        return self.Relu(self.Conv(self.wide, (48, 1, 3, 3), group=48, strides=[stride] * 2, pads=[1] * 4))
+
     def batch_norm(self, x):
         return self.BatchNormalization(x, (32,), (32,), (32,), (32,))
 
@@ -79,6 +83,10 @@ class Graph:
         return self.Reshape(
             self.Concat(*(self.Reshape(x, [1, 4, 8, 24, 24]) for x in parts), axis=2), [1, 64, 24, 24]
         )
+
+    def pixel_shuffle(self, x):
+        blocks = self.Transpose(self.Reshape(x, [1, 8, 2, 2, 24, 24]), perm=[0, 1, 4, 2, 5, 3])
+        return self.Reshape(blocks, [1, 8, 48, 48])
 
     def fold(self, columns):
         return self.Col2Im(columns, [3, 4], [2, 2])
@@ -115,6 +123,10 @@ CASES = {
         image(lambda g, x: g.pool(g.conv(x), 3)),
         "Transpose FusedConv ChannelsLastMaxPool Transpose",
     ),
+    "a mobile block": (lambda g: g.mobile_block(400, stride=2), "Transpose ExpandedConv Transpose"),
+    "one that fits the cache": (lambda g: g.mobile_block(6), "!ExpandedConv"),
+    "one whose wide image is an output": (lambda g: [g.mobile_block(600), g.wide], "!ExpandedConv"),
+    "one whose first step pads": (lambda g: g.mobile_block(600, pads=(1, 0, 0, 0)), "!ExpandedConv"),
     "lone batch norm": (image(lambda g, x: g.Relu(g.batch_norm(x))), "FusedElementwise"),
     "batch norm with computed statistics": (
         image(lambda g, x: g.BatchNormalization(x, g.input((32,)), (32,), (32,), (32,))),
@@ -137,8 +149,12 @@ CASES = {
         tokens(lambda g, x: g.Transpose(g.Relu(g.Transpose(x, perm=[2, 0, 1])), perm=[1, 2, 0])),
         "Relu",
     ),
-    "transposes merge across a reshape": (
+    "depth to space stays channels-last": (
         image(lambda g, x: g.Conv(g.DepthToSpace(g.conv(x), blocksize=2, mode="CRD"), (4, 8, 1, 1))),
+        "Transpose FusedConv DepthToSpace FusedConv Transpose",
+    ),
+    "transposes merge across a reshape": (
+        image(lambda g, x: g.Conv(g.pixel_shuffle(g.conv(x)), (4, 8, 1, 1))),
         "Transpose FusedConv Transpose FusedConv Transpose",
     ),
     "but not across one that mixes their axes": (
@@ -211,7 +227,7 @@ def test_rewrite(name, onnxrun, tmp_path):
     model = tmp_path / "model.onnx"
     onnx.save(make_model(g.nodes, g.inputs, np.atleast_1d(outputs).tolist(), g.constants), model)
     np.savez(tmp_path / "inputs.npz", **g.inputs)
-    given = (model, "--input", tmp_path / "inputs.npz")
+    given = (model, "--input", tmp_path / "inputs.npz", "--threads", 2)
 
     ops = [step["op"] for step in json.loads(onnxrun("inspect", *given, "--plan", "--json").stdout)["steps"]]
     if wanted.startswith("!"):

@@ -33,12 +33,14 @@ bool has_few_outputs(const Convolution& conv);
 void pack_few_outputs_weights(const Convolution& conv, const void* weights, float* packed);
 ConvPlan plan_few_outputs_conv(const Convolution& conv);
 
-// One input and one output channel in each group, in up to two dimensions. The weights are [tap][channel].
+// As many inputs as outputs in each group, and several whole groups to a vector, in up to two dimensions. The
+// weights are [vector][tap][input][lane].
 bool is_depthwise(const Convolution& conv);
+int64_t packed_depthwise_floats(const Convolution& conv);
 void pack_depthwise_weights(const Convolution& conv, const void* weights, float* packed);
 ConvPlan plan_depthwise_conv(const Convolution& conv);
 
-// Groups that are too narrow to fill a vector go to oneDNN, whose form of the weights may depend on the
+// Other groups that are too narrow to fill a vector go to oneDNN, whose form of the weights may depend on the
 // image.
 struct OneDnnConv {
   ConvPlan plan;

@@ -82,9 +82,35 @@ struct ConvMethod {
   std::function<ConvPlan(const PackedFilters&)> plan;
 };
 ConvMethod choose_conv_method(Convolution conv, const ConvChoices& choices);
+// The matrices that products and Winograd's algorithm all read, so that the choice may change with the image.
+ConvMethod matrix_method(const Convolution& conv, bool winograd);
 
 // Only a convolution to which Winograd's algorithm applies can pool.
 bool winograd_applies(const Convolution& conv);
 bool winograd_pays(const Convolution& conv);
+
+// depthwise(activation(pointwise)), in two dimensions. The pointwise weights are those of matrix_method.
+struct ExpandedConvolution {
+  int64_t inputs;
+  Activation activation;
+  Convolution depthwise;
+};
+
+struct ExpandedData {
+  const float* input;
+  const float* pointwise_weights;
+  const float* pointwise_bias;  // may be null
+  const float* depthwise_weights;
+  const float* depthwise_bias;  // likewise
+  float* output;
+  std::byte* scratch;
+};
+
+struct ExpandedPlan {
+  size_t scratch_bytes;
+  std::function<void(const ExpandedData&)> run;
+};
+bool expansion_pays(const Convolution& depthwise);
+ExpandedPlan plan_expanded_conv(const ExpandedConvolution& conv);
 
 }  // namespace onnxrun::kernels

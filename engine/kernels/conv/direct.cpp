@@ -67,8 +67,8 @@ void multiply_tile(WindowTile& tile, int64_t rows, int64_t columns) {
     return std::array{multiply_runs<(kIndices % 2 + 1) * kHalf, kIndices / 2 + 1>...};
   }(std::make_index_sequence<2 * tile::kTileVectors>());
   const auto kernel = kKernels[(columns - 1) / kLanes * 2 + (rows > kHalf ? 1 : 0)];
-  rows % kHalf == 0 && columns % kLanes == 0 ? kernel(tile)
-                                             : tile::multiply_ragged_tile(kernel, tile, rows, columns);
+  rows % kHalf == 0 ? tile::multiply_columns(kernel, tile, rows, columns)
+                    : tile::multiply_ragged_tile(kernel, tile, rows, columns);
 }
 
 // `panels` count through all groups. Their weights for one step stay in the L2 cache while the windows go by.

@@ -1,5 +1,6 @@
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "kernels/conv/int8.h"
 
@@ -16,7 +17,15 @@ class WindowGather {
         line_(axes_[2].image * pixel_),
         plane_(axes_[1].image * line_),
         size_(conv.batch * axes_[0].image * plane_),
-        taps_together_(conv.groups == 1 && axes_[2].dilation == 1 ? axes_[2].kernel : 1) {}
+        taps_together_(conv.groups == 1 && axes_[2].dilation == 1 ? axes_[2].kernel : 1) {
+    const auto& [z_axis, y_axis, x_axis] = axes_;
+    for (int64_t z = 0; z < z_axis.extent(); z += z_axis.dilation) {
+      for (int64_t y = 0; y < y_axis.extent(); y += y_axis.dilation) {
+        for (int64_t x = 0; x < x_axis.extent(); x += taps_together_ * x_axis.dilation)
+          runs_.push_back(z * plane_ + y * line_ + x * pixel_);
+      }
+    }
+  }
 
   void gather(const uint8_t* image, int64_t group, uint8_t padding, Range rows, uint8_t* target,
               int64_t stride) const {
@@ -56,18 +65,10 @@ class WindowGather {
   // Reads and writes up to a chunk too much.
   void copy_whole(const uint8_t* source, uint8_t* target) const {
     const int64_t count = taps_together_ * channels_;
-    const int64_t pieces = taps_together_ == 1 ? axes_[2].kernel : 1;
-    const int64_t lines = axes_[1].kernel;
-    const int64_t y_step = axes_[1].dilation * line_;
-    const int64_t x_step = axes_[2].dilation * pixel_;
-    for (int64_t z = axes_[0].kernel; z > 0; --z, source += z > 0 ? axes_[0].dilation * plane_ : 0) {
-      for (int64_t y = 0; y < lines; ++y) {
-        for (int64_t x = 0; x < pieces; ++x, target += count) {
-          const uint8_t* from = source + y * y_step + x * x_step;
-          for (int64_t i = 0; i < count; i += kChunk) std::memcpy(target + i, from + i, kChunk);
-        }
-      }
-    }
+    const auto copy_runs = [&](auto size) {
+      for (const int64_t run : runs_) std::memcpy(std::exchange(target, target + count), source + run, size);
+    };
+    count <= kChunk ? copy_runs(std::integral_constant<size_t, kChunk>()) : copy_runs(count);
   }
 
   void copy_partly(const uint8_t* image, int64_t at, const Taps& taps, uint8_t padding,
@@ -92,7 +93,8 @@ class WindowGather {
   int64_t line_;
   int64_t plane_;
   int64_t size_;
-  int64_t taps_together_;  // that lie side by side in the image
+  int64_t taps_together_;      // that lie side by side in the image
+  std::vector<int64_t> runs_;  // where those begin in a window
 };
 
 bool is_pointwise(const ByteConvolution& conv) {

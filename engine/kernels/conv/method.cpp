@@ -21,7 +21,8 @@ ConvMethod method_of(const Convolution& conv, std::string form, int64_t floats, 
           [plan = std::move(plan)](const PackedFilters&) { return plan; }};
 }
 
-// These algorithms read the same matrices, so the choice among them may change with the image.
+}  // namespace
+
 ConvMethod matrix_method(const Convolution& conv, bool winograd) {
   auto pack = [conv](const void* weights) {
     PackedFilters filters = pack_filters(conv, weights, packed_conv_floats(conv), pack_conv_weights);
@@ -38,15 +39,13 @@ ConvMethod matrix_method(const Convolution& conv, bool winograd) {
   return {conv.precision == Precision::BF16 ? "bf16 filters" : "filters", std::move(pack), std::move(plan)};
 }
 
-}  // namespace
-
 ConvMethod choose_conv_method(Convolution conv, const ConvChoices& choices) {
   if (conv.transposed) {
     return method_of(conv, "taps", packed_transposed_conv_floats(conv), pack_transposed_conv_weights,
                      plan_transposed_conv(conv));
   }
   if (is_depthwise(conv)) {
-    return method_of(conv, "depthwise", conv.groups * conv.taps(), pack_depthwise_weights,
+    return method_of(conv, "depthwise", packed_depthwise_floats(conv), pack_depthwise_weights,
                      plan_depthwise_conv(conv));
   }
   if (has_few_outputs(conv) && !conv.max_pool) {

@@ -316,7 +316,8 @@ bool winograd_pays(const Convolution& conv) {
   if (!winograd_applies(conv) || has_few_outputs(conv)) return false;
   constexpr double kInputTransform = 300;   // for a vector of channels of a tile
   constexpr double kOutputTransform = 200;  // likewise
-  constexpr double kWeightTransform = 200;  // for a vector of filters
+  constexpr double kWeightTransform = 300;  // for a vector of filters
+  constexpr double kProduct = 1.15;         // 36 short products wait for memory more than one long one
   constexpr double kLoops = 100'000;        // for starting the threads and 36 products
   const double inputs = static_cast<double>(conv.taps() / 9) * conv.inputs;
   const double input_vectors = inputs / 8;
@@ -329,7 +330,7 @@ bool winograd_pays(const Convolution& conv) {
     for (int64_t tap = 0; tap < axis.kernel; ++tap) taps += axis.windows_with(tap).size();
     direct *= static_cast<double>(taps);
   }
-  const double tile = kPositions * inputs * output_vectors + kInputTransform * input_vectors +
+  const double tile = kProduct * kPositions * inputs * output_vectors + kInputTransform * input_vectors +
                       kOutputTransform * output_vectors;
   // Fewer than four rows leave the multipliers idle.
   return std::max<int64_t>(count_tiles(conv), 4) * tile + kWeightTransform * inputs * output_vectors +

@@ -64,6 +64,7 @@ struct Results {
   bool clips;
   float low;
   float high;
+  int64_t last_lanes = kLanes;  // of each row's last vector, where kMasksCheaply
 
   void set_clip(const SplitActivation& activation) {
     clips = activation.clips();
@@ -128,16 +129,20 @@ HWY_INLINE void store_sums(const Results& tiles, int64_t column, Vector (&sums)[
   const Tag d;
   const int64_t stride = tiles.c_stride;
   const Vector scale = hn::Set(d, tiles.scale);
+  const auto is_masked = [](int v) { return kMasksCheaply && v == kVectors - 1; };
+  const auto last = hn::FirstN(d, tiles.last_lanes);
+  const auto load = [&](const float* row, int v) HWY_ATTR {
+    return is_masked(v) ? hn::MaskedLoad(last, d, row + v * kLanes) : hn::LoadU(d, row + v * kLanes);
+  };
   if (const float* bias = tiles.bias) {
-    for_each_sum<kRows, kVectors>([&](int r, int v) HWY_ATTR {
-      sums[r][v] = hn::MulAdd(sums[r][v], scale, hn::LoadU(d, bias + column + v * kLanes));
-    });
+    for_each_sum<kRows, kVectors>(
+        [&](int r, int v) HWY_ATTR { sums[r][v] = hn::MulAdd(sums[r][v], scale, load(bias + column, v)); });
   } else {
     for_each_sum<kRows, kVectors>([&](int r, int v) HWY_ATTR { sums[r][v] = hn::Mul(sums[r][v], scale); });
   }
   if (const float* addend = tiles.addend) {
     for_each_sum<kRows, kVectors>([&](int r, int v) HWY_ATTR {
-      sums[r][v] = hn::Add(sums[r][v], hn::LoadU(d, addend + column + r * stride + v * kLanes));
+      sums[r][v] = hn::Add(sums[r][v], load(addend + column + r * stride, v));
     });
   }
   if (tiles.clips) {
@@ -145,8 +150,10 @@ HWY_INLINE void store_sums(const Results& tiles, int64_t column, Vector (&sums)[
                                       HWY_ATTR { sums[r][v] = clip(d, sums[r][v], tiles.low, tiles.high); });
   }
   float* const c = tiles.c + column;
-  for_each_sum<kRows, kVectors>([&](int r, int v)
-                                    HWY_ATTR { hn::StoreU(sums[r][v], d, c + r * stride + v * kLanes); });
+  for_each_sum<kRows, kVectors>([&](int r, int v) HWY_ATTR {
+    float* const target = c + r * stride + v * kLanes;
+    is_masked(v) ? hn::BlendedStore(sums[r][v], last, d, target) : hn::StoreU(sums[r][v], d, target);
+  });
 }
 
 template <class Arithmetic, int kRows, int kVectors>
@@ -213,7 +220,7 @@ TileKernel kernel_for(int64_t rows, int64_t vectors) {
   return kKernels[(rows - 1) * kTileVectors + vectors - 1];
 }
 
-// A tile whose last vector overhangs C is computed in a buffer.
+// A tile that overhangs C is computed in a buffer.
 template <class Tile>
 void multiply_ragged_tile(void (*kernel)(Tile&), const Tile& tile, int64_t rows, int64_t columns) {
   HWY_ALIGN float buffer[kTileRows][kPanelWidth];
@@ -234,6 +241,15 @@ void multiply_ragged_tile(void (*kernel)(Tile&), const Tile& tile, int64_t rows,
       store_first(clip(d, sum, tile.low, tile.high), tile.c + at, columns - i);
     }
   }
+}
+
+// For a kernel of exactly that many rows.
+template <class Tile>
+HWY_INLINE void multiply_columns(void (*kernel)(Tile&), Tile& tile, int64_t rows, int64_t columns) {
+  if (!kMasksCheaply && columns % kLanes != 0) return multiply_ragged_tile(kernel, tile, rows, columns);
+  tile.last_lanes = (columns - 1) % kLanes + 1;
+  kernel(tile);
+  tile.last_lanes = kLanes;
 }
 
 // The last two tiles share their rows evenly, since one or two rows cannot keep the multipliers busy.
@@ -308,8 +324,7 @@ void multiply(int64_t rows, const float* a, int64_t a_stride, const PackedMatrix
       }
       if (const int64_t rest = end - whole_columns; rest > 0) {
         aim(whole_columns, 1, round_up(rest, kLanes));
-        const TileKernel kernel = kernel_for<Arithmetic>(count, ceil_div(rest, kLanes));
-        rest % kLanes == 0 ? kernel(tiles) : multiply_ragged_tile(kernel, tiles, count, rest);
+        multiply_columns(kernel_for<Arithmetic>(count, ceil_div(rest, kLanes)), tiles, count, rest);
       }
       if (activation.has_rest()) {
         kernels::activate_rows(activation.rest, c.data + row * c.stride + first, count, c.stride,

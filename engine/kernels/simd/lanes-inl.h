@@ -18,6 +18,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 using FloatTag = hn::CappedTag<float, kMostLanes>;
 using FloatVector = hn::Vec<FloatTag>;
 
+// Whether a masked load or store costs no more than a whole one.
+inline constexpr bool kMasksCheaply = hn::MaxLanes(FloatTag()) == 16;
+
 // Stores the first `count` lanes, or all. AVX2's masked store is many times slower than this on AMD.
 template <class V>
 HWY_INLINE void store_first(V vector, float* target, int64_t count) {

@@ -12,6 +12,7 @@ namespace {
 using kernels::Convolution;
 
 enum Input : size_t { kImage, kWeights, kBias, kResidual };
+enum ExpandedInput : size_t { kPointwiseWeights = 3, kPointwiseBias };
 
 struct Form {
   bool transposed = false;
@@ -107,15 +108,20 @@ void run_plan(OpContext& op, kernels::ConvPlan plan, std::shared_ptr<const Block
   });
 }
 
+std::shared_ptr<const kernels::PackedFilters> pack(OpContext& op, size_t input,
+                                                   const kernels::ConvMethod& method, int64_t groups) {
+  return op.packed<kernels::PackedFilters>(
+      input, format("{} {} in {} groups", method.weights_form, op.shape(input), groups),
+      [&](const Tensor& weights) { return method.pack(weights.data()); });
+}
+
 void run_channels_last(OpContext& op, const Convolution& conv) {
   const kernels::ConvMethod method =
       kernels::choose_conv_method(conv, {.has_bias = op.has_input(kBias),
                                          .has_residual = op.has_input(kResidual),
                                          .winograd = op.options().optimize == Optimize::Full,
                                          .precision = op.options().precision});
-  const auto filters = op.packed<kernels::PackedFilters>(
-      kWeights, format("{} {} in {} groups", method.weights_form, op.shape(kWeights), conv.groups),
-      [&](const Tensor& weights) { return method.pack(weights.data()); });
+  const auto filters = pack(op, kWeights, method, conv.groups);
   run_plan(op, method.plan(*filters), filters->memory);
 }
 
@@ -191,10 +197,21 @@ void plain_conv(OpContext& op) {
 Epilogue epilogue_of(const OpContext& op, ConvParameters given, Convolution conv) {
   if (given.max_pool) return {};
   Epilogue epilogue = open_epilogue(op, given, kBias, kResidual);
+  epilogue.takes_expansion = !op.has_input(kResidual) && kernels::expansion_pays(conv);
   given.max_pool = conv.max_pool = true;
   if (!op.has_input(kResidual) && op.options().optimize == Optimize::Full && kernels::winograd_pays(conv))
     epilogue.with_max_pool = Parameters::of(std::move(given));
   return epilogue;
+}
+
+Divider divider_of(const ConvParameters& given, const Convolution& conv,
+                   std::vector<size_t> like_output = {}) {
+  const auto with_window = [given](Window window) {
+    ConvParameters band = given;
+    band.window = std::move(window);
+    return Parameters::of(std::move(band));
+  };
+  return given.window.divider(conv.window, with_window, std::move(like_output), conv.max_pool ? 2 : 1);
 }
 
 void fused_conv(OpContext& op) {
@@ -206,14 +223,34 @@ void fused_conv(OpContext& op) {
     if (op.node().inputs[kResidual] != op.node().inputs[kImage]) op.in_place(kResidual);
   }
   if (!op.shapes_only()) return run_channels_last(op, conv);
-
-  const auto with_window = [given](Window window) {
-    ConvParameters band = given;
-    band.window = std::move(window);
-    return Parameters::of(std::move(band));
-  };
-  op.divisible(given.window.divider(conv.window, with_window, like_output, conv.max_pool ? 2 : 1));
+  op.divisible(divider_of(given, conv, like_output));
   op.takes_epilogue(epilogue_of(op, given, conv));
+}
+
+// A depthwise FusedConv of a pointwise one. Both were checked before they became this.
+void expanded_conv(OpContext& op) {
+  const ConvParameters& given = read_parameters(op, false);
+  const Shape& input = op.shape(kImage);
+  const Convolution depthwise{.batch = input[0],
+                              .groups = given.groups,
+                              .window = given.window.over(spatial_shape(input, true)),
+                              .activation = given.activation};
+  const Convolution pointwise{.batch = input[0] * input[1] * input[2],
+                              .inputs = input[3],
+                              .outputs = given.groups,
+                              .window = {{kernels::WindowAxis()}}};
+  op.output(DataType::Float32, image_shape(input[0], given.groups, depthwise.window.windows_shape(), true));
+  op.flops(pointwise.flops() + depthwise.flops());
+  if (op.shapes_only()) return op.divisible(divider_of(given, depthwise));
+
+  const auto first = pack(op, kPointwiseWeights, kernels::matrix_method(pointwise, false), 1);
+  const auto second = pack(op, kWeights, kernels::choose_conv_method(depthwise, {}), given.groups);
+  kernels::ExpandedPlan plan = kernels::plan_expanded_conv({pointwise.inputs, given.expansion, depthwise});
+  op.scratch(plan.scratch_bytes);
+  op.run("gemm+depthwise", [first, second, run = std::move(plan.run)](const Buffers& io) {
+    run({io.in<float>(kImage), first->data(), io.in<float>(kPointwiseBias), second->data(),
+         io.in<float>(kBias), io.out<float>(), io.scratch});
+  });
 }
 
 // By frames, and by rows of the image. A band's pads say all that the output's padding and shape did.
@@ -232,18 +269,9 @@ Divider transposed_divider(const ConvParameters& given, const kernels::WindowGeo
     Ints after = geometry.each(&kernels::WindowAxis::pad_end);
     before[0] = rows.begin - vertical.start(windows.begin);
     after[0] = vertical.start(windows.end - 1) + vertical.extent() - rows.end;
-    ConvParameters band{.window = given.window, .groups = given.groups, .activation = given.activation};
-    // Those that the model wrote are there already.
-    if (!given.window.pads_to_same()) {
-      Shape extents;
-      for (const kernels::WindowAxis& each : geometry.axes) extents.push_back(each.extent());
-      const kernels::WindowGeometry written = given.window.over(extents);
-      for (size_t i = 0; i < extents.size(); ++i) {
-        before[i] -= written.axes[i].pad_begin;
-        after[i] -= written.axes[i].pad_end;
-      }
-    }
-    band.window.pad(before, after);
+    ConvParameters band{.window = given.window.with_pads(before, after),
+                        .groups = given.groups,
+                        .activation = given.activation};
     return Band{{{0, 1, windows}}, Parameters::of(std::move(band))};
   };
 }
@@ -260,6 +288,7 @@ const OperatorRows kRows{
     {"Conv", 1, 3, plain_conv<false>, WidensHalves},
     {"ConvTranspose", 1, 3, plain_conv<true>, WidensHalves},
     {"FusedConv", 1, 4, fused_conv, Internal},
+    {"ExpandedConv", 1, 5, expanded_conv, Internal},
     {"FusedConvTranspose", 1, 3, fused_conv_transpose, Internal},
 };
 
