@@ -38,6 +38,7 @@ constexpr Pass kPasses[] = {
     {"grouped_heads", share_grouped_heads},
     {"linear", recognise_linear},
     {"layouts", choose_layouts},
+    {"layouts", transpose_before_growth},
     // The layouts leave views behind, and the same transpose before each of its readers.
     {"views", merge_views},
     {"duplicates", merge_duplicates},

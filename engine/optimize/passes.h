@@ -25,6 +25,7 @@ void recognise_linear(const Draft& draft);
 void keep_weights_compact(const Draft& draft);
 
 void choose_layouts(const Draft& draft);
+void transpose_before_growth(const Draft& draft);
 
 void fuse_epilogues(const Draft& draft);
 void fuse_mobile_blocks(const Draft& draft);

@@ -60,7 +60,7 @@ def varying_over_fixed(folder: Path, threads: int, rounds: int) -> float:
     """A batch of different sizes over one of their mean size, each less a batch of one item."""
     resize, sizes = VARYING[folder.name]
     inputs, mean = dict(np.load(folder / "inputs.npz")), round(np.mean(sizes))
-    shuffled = np.random.default_rng(0).permutation(sizes)
+    shuffled: list[int] = np.random.default_rng(0).permutation(sizes).tolist()
     jobs = {}
     with tempfile.TemporaryDirectory() as scratch:
         for job, lengths in {"start": [], "fixed": [mean] * ITEMS, "varying": shuffled}.items():

@@ -60,11 +60,15 @@ def main() -> None:
     args = harness.parser_for(__doc__, harness.NETWORKS).parse_args()
     print(harness.describe_machine())
 
-    harness.print_header("Work", "1 thread, ms", f"{args.threads} threads, ms", "Speed-up", f"Bound at {MANY}")
+    harness.print_header(
+        "Work", "1 thread, ms", f"{args.threads} threads, ms", "Speed-up", f"Bound at {MANY}"
+    )
     for name in args.only:
         jobs = {str(threads): partial(bench, args.folder, name, threads) for threads in (1, args.threads)}
         one, several = harness.interleave(jobs, args.rounds).values()
-        harness.print_row(harness.NETWORKS[name], one, several, one / several, bound_on_many(args.folder, name))
+        harness.print_row(
+            harness.NETWORKS[name], one, several, one / several, bound_on_many(args.folder, name)
+        )
 
     harness.print_header("MobileNetV2", "Idle, ms", "Every core busy, ms", "Slow-down")
     for key in ("median_ms", "p90_ms"):

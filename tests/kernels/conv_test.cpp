@@ -196,8 +196,8 @@ TEST_F(Conv, GemmAndDirect) {
     Convolution sparse = square_conv(300, 90, 7, 3);  // most taps lie in the padding
     for (WindowAxis& axis : sparse.window.axes) axis.dilation = axis.pad_begin = axis.pad_end = 6;
     for (const Convolution& conv :
-         {square_conv(3, 20, 37, 7, 2), square_conv(131, 70, 5, 3), square_conv(1030, 9, 19, 1),
-          square_conv(13, 130, 11, 1), groups, sparse}) {
+         {square_conv(3, 20, 37, 7, 2), square_conv(3, 80, 45, 3), square_conv(131, 70, 5, 3),
+          square_conv(1030, 9, 19, 1), square_conv(13, 130, 11, 1), groups, sparse}) {
       for (const bool leaky : {false, true}) check_channels_last(conv, algorithm, leaky);
     }
   }

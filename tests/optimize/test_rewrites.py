@@ -127,6 +127,14 @@ CASES = {
     "one that fits the cache": (lambda g: g.mobile_block(6), "!ExpandedConv"),
     "one whose wide image is an output": (lambda g: [g.mobile_block(600), g.wide], "!ExpandedConv"),
     "one whose first step pads": (lambda g: g.mobile_block(600, pads=(1, 0, 0, 0)), "!ExpandedConv"),
+    "a transpose rises above a resize": (
+        image(lambda g, x: g.Resize(g.conv(x), "", "", [1, 32, 72, 96], mode="linear")),
+        "Transpose FusedConv Transpose Resize",
+    ),
+    "but not above one that is read again": (
+        image(lambda g, x: [y := g.Resize(g.conv(x), "", "", [1, 32, 72, 96]), g.conv(y)]),
+        "Transpose FusedConv Resize Transpose FusedConv Transpose",
+    ),
     "lone batch norm": (image(lambda g, x: g.Relu(g.batch_norm(x))), "FusedElementwise"),
     "batch norm with computed statistics": (
         image(lambda g, x: g.BatchNormalization(x, g.input((32,)), (32,), (32,), (32,))),

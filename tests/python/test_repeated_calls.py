@@ -33,7 +33,8 @@ def test_a_loop_of_constants_draws_anew_on_each_trip_of_another(draw):
         <int64 once = {{1}}, int64[1] size = {{64}}, float half = {{0.5}}, bool yes = {{1}}> {{
         ones = Expand(half, size)
         y = Loop(trips, "") <body = outer (int64 i, bool go) => (bool go, float[1, 64] inner) {{
-            inner = Loop(once, "") <body = b (int64 j, bool on) => (bool on, float[64] r) {{ {draw} }}> }}> }}""")
+            inner = Loop(once, "") <body = b (int64 j, bool on) => (bool on, float[64] r) {{
+                {draw} }}> }}> }}""")
     (y,) = session.run(None, {"trips": np.array(3)})
     assert len({row.tobytes() for row in y}) == 3
 

@@ -155,7 +155,8 @@ bool ends_in_total(const Table& table) {
   const size_t last = table.height() - 1;
   bool is_called_so = false;
   for (size_t column = 0; column < table.width(); ++column)
-    is_called_so |= contains({"total", "totals", "total:", "sum", "grand total"}, lower_case(table.cell(last, column)));
+    is_called_so |=
+        contains({"total", "totals", "total:", "sum", "grand total"}, lower_case(table.cell(last, column)));
   for (size_t column = 0; is_called_so && last > 1 && column < table.width(); ++column) {
     for (const Decimal mark : {Decimal::Point, Decimal::Comma}) {
       double sum = 0;

@@ -28,10 +28,12 @@ struct WindowTile : tile::Results {
   int64_t channel;     // the group's first
   const float* panel;  // from its first term
   const float* ahead;  // weights to fetch, or null
+  int64_t tiles;       // in a series, each of which reads `tile_step` floats further on
+  int64_t tile_step;
 };
 
 template <int kRows, int kVectors>
-HWY_FLATTEN void multiply_runs(WindowTile& tile) {
+HWY_INLINE void multiply_runs(const WindowTile& tile) {
   constexpr int64_t kWidth = kVectors * kLanes;
   const tile::Tag d;
   Vector sums[kRows][kVectors];
@@ -60,11 +62,21 @@ HWY_FLATTEN void multiply_runs(WindowTile& tile) {
   tile::store_sums(tile, 0, sums);
 }
 
+template <int kRows, int kVectors>
+HWY_FLATTEN void multiply_series(WindowTile& first) {
+  WindowTile tile = first;
+  for (; tile.tiles > 0; --tile.tiles, tile.channel += tile.tile_step) {
+    multiply_runs<kRows, kVectors>(tile);
+    tile.c += kRows * tile.c_stride;
+    if (tile.addend != nullptr) tile.addend += kRows * tile.c_stride;
+  }
+}
+
 // Whole tiles and half ones are compiled. The others compute rows that they do not store.
 void multiply_tile(WindowTile& tile, int64_t rows, int64_t columns) {
   constexpr int64_t kHalf = kTileRows / 2;
   static constexpr auto kKernels = []<size_t... kIndices>(std::index_sequence<kIndices...>) {
-    return std::array{multiply_runs<(kIndices % 2 + 1) * kHalf, kIndices / 2 + 1>...};
+    return std::array{multiply_series<(kIndices % 2 + 1) * kHalf, kIndices / 2 + 1>...};
   }(std::make_index_sequence<2 * tile::kTileVectors>());
   const auto kernel = kKernels[(columns - 1) / kLanes * 2 + (rows > kHalf ? 1 : 0)];
   rows % kHalf == 0 ? tile::multiply_columns(kernel, tile, rows, columns)
@@ -84,6 +96,10 @@ void convolve_panels(const Convolution& conv, const WindowRuns& windows, const C
   const SplitActivation activation(conv.activation);
   const WindowRuns::Cursor start = windows.cursor_at(rows.begin);
 
+  // Few terms take less time than finding them does, and their weights need no fetching.
+  constexpr int64_t kFewTerms = 256;
+  const bool takes_series = depth <= kFewTerms && (kMasksCheaply || conv.outputs % kLanes == 0);
+
   int64_t end_output = 0;
   for (int64_t step = 0; step < windows.steps(); ++step) {
     const bool is_last = step + 1 == windows.steps();
@@ -91,10 +107,14 @@ void convolve_panels(const Convolution& conv, const WindowRuns& windows, const C
     const float* const bias = step == 0 ? data.bias : nullptr;
     WindowTile tile{{.c_stride = pixel, .scale = 1}};
     tile.set_clip(is_last ? activation : SplitActivation());
+    tile.tile_step = windows.tile_step();
     WindowRuns::Cursor cursor = start;
-    for (int64_t row = rows.begin, index = 0; row < rows.end; row += kTileRows, ++index) {
+    for (int64_t row = rows.begin, index = 0; row < rows.end; row += tile.tiles * kTileRows, ++index) {
       const int64_t count = std::min(kTileRows, rows.end - row);
+      tile.tiles =
+          std::max<int64_t>(takes_series ? windows.inner_tiles(cursor, (rows.end - row) / kTileRows) : 0, 1);
       tile.runs = windows.list(data.input, cursor, count, step, runs);
+      if (tile.tiles > 1) windows.skip(cursor, tile.tiles - 1);
       if (tile.runs.empty() && step > 0 && !(is_last && tile.clips)) continue;
       for (int64_t panel = 0, group = first_group, column = first_column; panel < panels.size(); ++panel) {
         const int64_t columns = std::min(kPanelWidth, conv.outputs - column);

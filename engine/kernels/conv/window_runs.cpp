@@ -18,6 +18,7 @@ WindowRuns::WindowRuns(const Convolution& conv, int64_t step_terms)
   z_ = window.axes[0];
   y_ = window.axes[1];
   x_ = window.axes[2];
+  inner_ = {x_.windows_with(0).begin, x_.windows_with(x_.kernel - 1).end};
   const int64_t terms = conv.taps() * conv.inputs;
   steps_.resize(std::max<int64_t>(ceil_div(terms, step_terms), 1));
   for (int64_t first = 0; first < terms;) {
@@ -58,6 +59,18 @@ void WindowRuns::advance(Cursor& cursor) const {
   ++cursor.frame;
 }
 
+int64_t WindowRuns::inner_tiles(const Cursor& cursor, int64_t most) const {
+  if (cursor.x < inner_.begin || !lies_on_image(z_, z_.start(cursor.z)) ||
+      !lies_on_image(y_, y_.start(cursor.y)))
+    return 0;
+  return std::clamp<int64_t>((inner_.end - cursor.x) / kTileRows, 0, most);
+}
+
+void WindowRuns::skip(Cursor& cursor, int64_t tiles) const {
+  cursor.x += tiles * kTileRows - 1;
+  advance(cursor);
+}
+
 std::span<const Run> WindowRuns::list(const float* input, Cursor& cursor, int64_t count, int64_t step,
                                       Run* memory) const {
   struct Corner {
@@ -71,9 +84,8 @@ std::span<const Run> WindowRuns::list(const float* input, Cursor& cursor, int64_
   Run* run = memory;
 
   // Most tiles are part of one line, and have no padding.
-  const Corner first = corner_of(cursor);
-  if (count == kTileRows && cursor.x + kTileRows <= x_.windows && lies_on_image(z_, first.z) &&
-      lies_on_image(y_, first.y) && first.x >= 0 && lies_on_image(x_, x_.start(cursor.x + kTileRows - 1))) {
+  if (inner_tiles(cursor, count / kTileRows) > 0) {
+    const Corner first = corner_of(cursor);
     const int64_t row_step = x_.stride * pixel_;
     for (const Piece& piece : steps_[step].joined) {
 #pragma GCC unroll 6
@@ -82,8 +94,7 @@ std::span<const Run> WindowRuns::list(const float* input, Cursor& cursor, int64_
       run->first = piece.first;
       run++->length = piece.length;
     }
-    cursor.x += kTileRows - 1;
-    advance(cursor);
+    skip(cursor, 1);
     return {memory, run};
   }
 

@@ -37,6 +37,12 @@ class WindowRuns {
   std::span<const Run> list(const float* input, Cursor& cursor, int64_t count, int64_t step,
                             Run* memory) const;
 
+  // How many whole tiles from the cursor on, up to `most`, lie in one line and have no padding. Each has the
+  // runs of the one before, `tile_step` floats further on. `skip` passes some of them.
+  int64_t inner_tiles(const Cursor& cursor, int64_t most) const;
+  int64_t tile_step() const { return kTileRows * x_.stride * pixel_; }
+  void skip(Cursor& cursor, int64_t tiles) const;
+
  private:
   // A tap's share of a step. Places count from the window's corner.
   struct Piece {
@@ -53,6 +59,7 @@ class WindowRuns {
   void advance(Cursor& cursor) const;
 
   WindowAxis z_, y_, x_;
+  Range inner_;  // the windows of a line that have no padding
   int64_t pixel_;
   std::vector<Step> steps_;
   int64_t most_runs_ = 0;
