@@ -73,6 +73,7 @@ class SessionState {
   }
 
   const Strings& or_all(const Strings& outputs) const { return outputs.empty() ? output_names_ : outputs; }
+  const Strings& or_all(Strings&&) const = delete;
 
   // Calls `work(engine, graph, inputs)` on the pool and against the clock.
   template <class Work>

@@ -501,7 +501,7 @@ TEST_F(Conv, OneHandmadeOrHugeFilterKeepsWinogradAway) {
 TEST_F(Conv, WinogradIsChosenOnlyWhereItPays) {
   EXPECT_TRUE(winograd_pays(square_conv(64, 64, 56, 3)));
   EXPECT_TRUE(winograd_pays(square_conv(256, 256, 14, 3)));
-  EXPECT_FALSE(winograd_pays(square_conv(512, 512, 7, 3)));
+  EXPECT_FALSE(winograd_pays(square_conv(512, 512, 2, 3)));
   EXPECT_FALSE(winograd_pays(square_conv(3, 64, 224, 3)));
   EXPECT_FALSE(winograd_pays(square_conv(64, 64, 56, 3, 2)));
 

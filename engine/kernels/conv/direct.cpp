@@ -99,6 +99,7 @@ void convolve_panels(const Convolution& conv, const WindowRuns& windows, const C
   // Few terms take less time than finding them does, and their weights need no fetching.
   constexpr int64_t kFewTerms = 256;
   const bool takes_series = depth <= kFewTerms && (kMasksCheaply || conv.outputs % kLanes == 0);
+  const int64_t most_tiles = panels.size() == 1 ? rows.size() : 8;  // whose results stay in the L1 cache
 
   int64_t end_output = 0;
   for (int64_t step = 0; step < windows.steps(); ++step) {
@@ -111,8 +112,9 @@ void convolve_panels(const Convolution& conv, const WindowRuns& windows, const C
     WindowRuns::Cursor cursor = start;
     for (int64_t row = rows.begin, index = 0; row < rows.end; row += tile.tiles * kTileRows, ++index) {
       const int64_t count = std::min(kTileRows, rows.end - row);
-      tile.tiles =
-          std::max<int64_t>(takes_series ? windows.inner_tiles(cursor, (rows.end - row) / kTileRows) : 0, 1);
+      tile.tiles = std::max<int64_t>(
+          takes_series ? windows.inner_tiles(cursor, std::min((rows.end - row) / kTileRows, most_tiles)) : 0,
+          1);
       tile.runs = windows.list(data.input, cursor, count, step, runs);
       if (tile.tiles > 1) windows.skip(cursor, tile.tiles - 1);
       if (tile.runs.empty() && step > 0 && !(is_last && tile.clips)) continue;

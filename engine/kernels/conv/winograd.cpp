@@ -311,14 +311,15 @@ bool winograd_applies(const Convolution& conv) {
   });
 }
 
-// Costs are in vector multiply-adds, for one group. They are the same on every machine.
+// Costs are in multiply-adds of eight floats, for one group.
 bool winograd_pays(const Convolution& conv) {
   if (!winograd_applies(conv) || has_few_outputs(conv)) return false;
   constexpr double kInputTransform = 300;   // for a vector of channels of a tile
   constexpr double kOutputTransform = 200;  // likewise
-  constexpr double kWeightTransform = 300;  // for a vector of filters
   constexpr double kProduct = 1.15;         // 36 short products wait for memory more than one long one
   constexpr double kLoops = 100'000;        // for starting the threads and 36 products
+  // For a vector of filters. The cache bounds it, so wider vectors make it dearer beside the products.
+  const double weight_transform = 25.0 * static_cast<double>(panel_format().lanes);
   const double inputs = static_cast<double>(conv.taps() / 9) * conv.inputs;
   const double input_vectors = inputs / 8;
   const double output_vectors = ceil_div(conv.outputs, 8);
@@ -326,14 +327,19 @@ bool winograd_pays(const Convolution& conv) {
   // The direct sums skip most of the padding, and with one vector of outputs they wait for their loads.
   double direct = conv.batch * conv.inputs * std::max(output_vectors, 1.5);
   for (const WindowAxis& axis : conv.window.axes) {
+    // Along a line, they skip a tap only for a whole tile.
+    const int64_t slack = &axis == &conv.window.axes.back() ? kTileRows / 2 : 0;
     int64_t taps = 0;
-    for (int64_t tap = 0; tap < axis.kernel; ++tap) taps += axis.windows_with(tap).size();
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+      const int64_t windows = axis.windows_with(tap).size();
+      taps += windows == 0 ? 0 : std::min(windows + slack, axis.windows);
+    }
     direct *= static_cast<double>(taps);
   }
   const double tile = kProduct * kPositions * inputs * output_vectors + kInputTransform * input_vectors +
                       kOutputTransform * output_vectors;
   // Fewer than four rows leave the multipliers idle.
-  return std::max<int64_t>(count_tiles(conv), 4) * tile + kWeightTransform * inputs * output_vectors +
+  return std::max<int64_t>(count_tiles(conv), 4) * tile + weight_transform * inputs * output_vectors +
              kLoops <
          direct;
 }
