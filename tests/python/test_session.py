@@ -40,6 +40,7 @@ def test_a_model_is_described_as_onnxruntime_describes_it():
             {name: getattr(meta, name) for name in dir(onnxruntime.ModelMetadata) if name[0] != "_"},
             session.get_providers(),
             session.get_provider_options(),
+            (session._providers, session._provider_options),
         )
 
     assert description(onnxrun) == description(onnxruntime)

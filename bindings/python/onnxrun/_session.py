@@ -48,6 +48,8 @@ class InferenceSession:
 
         warn_of_other_providers(providers)
         self._model = LoadedModel(path, self._model_bytes, options._for_engine())
+        # Libraries such as insightface read these two, and _model_path.
+        self._providers, self._provider_options = [CPU_PROVIDER], {CPU_PROVIDER: dict[str, str]()}
         self._profile: Profile | None = None
         if options.enable_profiling:
             from . import _profile
