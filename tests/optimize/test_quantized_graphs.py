@@ -90,6 +90,12 @@ CASES = {
         image(lambda g, x: g.q(g.Concat(x, g.Resize(g.pool(g.q(g.conv(x))), "", "", list(IMAGE)), axis=1))),
         "Q QuantizedConv QuantizedPool Resize Concat DQ",
     ),
+    "a pool that spells out its defaults": (
+        image(
+            lambda g, x: g.MaxPool(g.q(g.conv(x)), kernel_shape=[3, 3], storage_order=0, auto_pad="NOTSET")
+        ),
+        "Q QuantizedConv QuantizedPool DQ",
+    ),
     "squeeze and excitation": (
         image(lambda g, x: g.q(g.Mul(y := g.q(g.conv(x)), g.q(g.GlobalAveragePool(y))))),
         "Q QuantizedConv QuantizedPool QuantizedArithmetic DQ",

@@ -36,6 +36,7 @@ void sink_dequantize(Editor& editor, const Node& node) {
   moved.inputs[0] = x->bytes;
   if (pools) {
     moved.op = "QuantizedPool";
+    moved.attributes = {};  // storage_order, which concerns only the indices
     moved.parameters = Parameters::of(
         BytePoolParameters{kernels::Pool::Kind::Max, *node.as<Window>(), x->quantization, x->quantization});
   }
