@@ -152,6 +152,11 @@ def test_microsoft_operators(tmp_path):
         ("QLinearSigmoid", x + out, {}),
         ("QLinearLeakyRelu", x + out, {"alpha": 0.3}),
         ("QLinearSoftmax", [*x, F32(1 / 256), U8(0)], {"axis": 1, "opset_": 13}),
+        (
+            "QLinearSoftmax",
+            [U8([[0, 9, 9, 1], [0, 0, 0, 0]]), F32(2.7e36), U8(128), F32(1 / 256), U8(0)],
+            {"opset_": 13},
+        ),
         ("QLinearGlobalAveragePool", x + out, {"channels_last": 1}),
         ("QLinearAveragePool", x + out, {"kernel_shape": [2, 3]}),
         ("QLinearConcat", out + x + y, {"axis": 2}),

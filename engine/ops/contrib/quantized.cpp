@@ -40,8 +40,13 @@ void unary(OpContext& op) {
 void softmax(OpContext& op) {
   Expansion e(op);
   const int opset = op.attribute<int64_t>("opset") < 13 ? 11 : 13;
-  const ValueId value =
-      e("Softmax", {dequantized(op, e, 0)}, {{"axis", op.attribute<int64_t>("axis", -1)}}, opset);
+  require(is_integer(op.dtype(0)) && op.count(1) == 1, "input 0 must be integers with one scale");
+  // A mask of the lowest float calibrates to a scale at which the bytes overflow. From this one on, all but
+  // the largest have no weight anyway.
+  constexpr float kDecisiveScale = 256;
+  const ValueId scale = e("Min", {e.input(1), e.scalar(kDecisiveScale, op.dtype(1))});
+  const ValueId value = e("Softmax", {e("DequantizeLinear", {e.input(0), scale, e.input(2)})},
+                          {{"axis", op.attribute<int64_t>("axis", -1)}}, opset);
   finish_quantized(op, e, value, 3, op.dtype(0));
 }
 
