@@ -131,6 +131,18 @@ def test_multi_head_attention(cases):
     cases.check()
 
 
+def test_causal_attention_to_more_keys_than_queries(cases):
+    past = [floats(2, 2, 3, 4), floats(2, 2, 3, 4)]
+    causal = {"num_heads": 2, "unidirectional": 1}
+    for length in (1, 3):
+        q, k, v = floats(2, length, 8), floats(2, 5, 8), floats(2, 5, 8)
+        add_contrib(cases, "MultiHeadAttention", [q, k, v, None, LENGTHS], **causal)
+        add_contrib(cases, "MultiHeadAttention", [q, floats(2, 2, 5, 4), floats(2, 2, 5, 4)], **causal)
+        inputs = [q, k, v, None, None, floats(1, 2, length, 8), *past]
+        add_contrib(cases, "MultiHeadAttention", inputs, 3, **causal)
+    cases.check()
+
+
 def test_rotary_embedding(cases):
     angles = [floats(9, 4), floats(9, 4)]
     for interleaved in (0, 1):

@@ -1,5 +1,6 @@
 // ONNX Runtime's forms of attention, in terms of the standard's.
 #include <algorithm>
+#include <limits>
 
 #include "ops/contrib/shorthand.h"
 
@@ -14,8 +15,9 @@ struct Operands {
   ValueId past_key = kNoValue;
   ValueId past_value = kNoValue;
   ValueId bias = kNoValue;
-  size_t mask;           // the index of that input
-  int64_t key_axis = 1;  // along which K has its keys
+  size_t mask;                 // the index of that input
+  int64_t key_axis = 1;        // along which K has its keys
+  bool has_more_keys = false;  // than there are queries, not counting the past
 };
 
 int64_t head_count(OpContext& op) {
@@ -49,6 +51,20 @@ ValueId visible_keys(OpContext& op, Expansion& e, const Operands& operands) {
   return e("And", {e("Less", {positions, halves[0]}), e("GreaterOrEqual", {positions, halves[1]})});
 }
 
+// A query sees the past and the keys up to its own index, but the last query sees all. So one query can
+// attend to a cache that the model keeps outside the node.
+ValueId causal_bias(Expansion& e, const Operands& operands) {
+  const ValueId past =
+      operands.past_key != kNoValue ? size_along(e, operands.past_key, 2) : e.scalar(0, DataType::Int64);
+  const ValueId keys = counting(e, e("Add", {past, size_along(e, operands.k, operands.key_axis)}));
+  const ValueId count = size_along(e, operands.q, 1);
+  const ValueId queries = unsqueezed(e, counting(e, count), {1});
+  const ValueId is_last = e("Equal", {queries, e("Sub", {count, e.scalar(1, DataType::Int64)})});
+  const ValueId visible = e("Or", {e("LessOrEqual", {keys, e("Add", {past, queries})}), is_last});
+  return e("Where", {visible, e.scalar(0, DataType::Float32),
+                     e.scalar(-std::numeric_limits<double>::infinity(), DataType::Float32)});
+}
+
 // The first `count` outputs of the standard's Attention.
 ValueIds attend(OpContext& op, Expansion& e, const Operands& operands, size_t count) {
   const int64_t heads = head_count(op);
@@ -59,9 +75,11 @@ ValueIds attend(OpContext& op, Expansion& e, const Operands& operands, size_t co
                                         e.scalar(filler, DataType::Float32)});
     bias = plus(e, padding, bias);
   }
+  const bool is_causal = op.flag("unidirectional");
+  if (is_causal && operands.has_more_keys) bias = plus(e, causal_bias(e, operands), bias);
   Attributes attributes{{"q_num_heads", heads},
                         {"kv_num_heads", heads},
-                        {"is_causal", int64_t{op.flag("unidirectional")}},
+                        {"is_causal", int64_t{is_causal && !operands.has_more_keys}},
                         {"qk_matmul_output_mode", int64_t{2}}};
   if (const float scale = op.attribute("scale", 0.0F); scale != 0) attributes.set("scale", scale);
   return e.with_outputs(count, "Attention",
@@ -133,6 +151,8 @@ void multi_head_attention(OpContext& op) {
   Expansion e(op);
   Operands operands{e.input(kQ),         e.input(kK),         e.input(kV), e.input(kPastKey),
                     e.input(kPastValue), e.input(kScoreBias), kMask,       is_cached ? 2 : 1};
+  if (!is_cached) require_rank(op, kK, "the key", 3);
+  operands.has_more_keys = op.flag("unidirectional") && op.shape(kK)[operands.key_axis] > op.shape(kQ)[1];
   if (op.has_input(kBias)) {
     require_rank(op, kBias, "the bias", 1);
     const int64_t width = op.shape(kQ)[2];
