@@ -42,6 +42,9 @@ SAVED = {
     "German thousands": SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
     "NA and a real minus": CLEAN.replace("\n,", "\nN/A,").replace("-2", "\u22122"),
     "totals": CLEAN + "Total,2.125,1241.255\n",
+    "means": CLEAN + "Average,0.708,413.75\n",
+    "punctuation": CLEAN.replace("Body mass", "Body - (mass)"),
+    "numpy.savetxt": "# age Body_mass city\n" + ROWS.replace("\n,", "\nnan,").replace(",", " "),
     "upper case": CLEAN.upper(),
     "joined files": CLEAN.replace("\n3,", "\nage,Body mass,city\n3,"),
 }
@@ -85,6 +88,16 @@ def test_text_and_whole_numbers_stay_as_they_are(onnxrun):
         ("weight\n1,5\n2,25\n", "one number or two", "--decimal comma", [[1.5], [2.25]]),
         ("0,1\n2.5,3.5\n", "--header", "--header yes", [[2.5, 3.5]]),
         ("0,1\n2.5,3.5\n", "--header", "--header no", [[0, 1], [2.5, 3.5]]),
+        ("0,1\n2.5,\n", "--header", "--header yes", [[2.5, np.nan]]),
+        ("0,1,2\n5,3,7\n", "--header", "--header yes", [[5, 3, 7]]),
+        ("2021,2022,2023\n5,3,7\n", "--header", "--header yes", [[5, 3, 7]]),
+        ("id,400,410\n7,1,2\n", "--header", "--columns 410,400", [[2, 1]]),
+        ("id,40,41\n7,1,2\n", "--header", "--header yes --columns 2,3", [[1, 2]]),
+        ("ann,,\nbo,3,4\n", "--header", "--header no --columns 2,3", [[np.nan, np.nan], [3, 4]]),
+        ("ann,NA,NA\nbo,3,4\n", "--header", "--header no --columns 2,3", [[np.nan, np.nan], [3, 4]]),
+        ("a;b\n1.234;5\n", "--decimal", "--decimal comma", [[1234, 5]]),
+        ("12 255\n3 128\n", "one number or several", "--decimal point", [[12255], [3128]]),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", "has 2 names", "--header no", [[1, 5, 2, 5], [3, 5, 4, 5]]),
         ("name,a,b\nann,1,2\n", '"ann" is not a number', "--columns b,2", [[2, 1]]),
     ],
 )
@@ -104,3 +117,44 @@ def test_chunks_of_rows(onnxrun):
     ]
     onnxrun(tiny.identity(shape=["n", 3]), "-i", "t.csv", "--chunk", 2, "-o", "y.npy")
     assert_array_equal(np.load("y.npy"), VALUES)
+
+
+@pytest.mark.parametrize("header", ["", "name,a,b\n"])
+def test_a_row_that_holds_an_inputs_name_is_a_row(as_read, header):
+    found = as_read(save(header + "w,1,2\nx,3,4\ny,5,6\n"), "--columns", "2,3")
+    assert found.tolist() == [[1, 2], [3, 4], [5, 6]]
+
+
+def test_a_text_that_is_an_inputs_name_takes_no_rows_away(onnxrun, as_read):
+    assert "--header" in onnxrun(tiny.identity(object), "-i", save("w\nx\ny\n"), expect=4).stderr
+    assert as_read("t.csv", "--header", "no", dtype=object, shape=["n"]).tolist() == ["w", "x", "y"]
+    assert as_read(save("Notes\n\nx\ny\n"), dtype=object, shape=["n"]).tolist() == ["y"]
+
+
+def test_chosen_columns_go_to_several_inputs(onnxrun):
+    model = by_columns({"age": "f4", "mass": "f4"})
+    onnxrun(model, "-i", save("age,mass,years\n1,2,3\n"), "--columns", "mass,years", "-o", "y.npz")
+    assert {name: value.item() for name, value in np.load("y.npz").items()} == {"age.": 3, "mass.": 2}
+
+
+def test_what_is_guessed_is_told(onnxrun):
+    told = onnxrun(tiny.identity(), "-i", save("Patients\nb,a\n1,2\n")).stderr
+    assert "above line 2" in told and '("b", "a")' in told
+    noted = save("name,a,b\nann,1,2\nSource: survey,,\n")
+    assert "line 3 has nothing" in onnxrun(tiny.identity(), "-i", noted, "--columns", "a,b").stderr
+
+
+def test_an_empty_text_keeps_its_line(onnxrun, as_read):
+    onnxrun(tiny.identity(object), "-i", 'x=["a", "", "b"]', "-o", "y.csv")
+    assert as_read("y.csv", "--header", "no", dtype=object, shape=["n"]).tolist() == ["a", "", "b"]
+
+
+def test_a_row_that_is_only_called_average_is_kept(onnxrun, as_read):
+    save("rating,year,price\ngood,2024,1\npoor,2024,2\naverage,2024,9\n")
+    assert as_read("t.csv", "--columns", "price").tolist() == [[1], [2], [9]]
+    assert "line 4 may sum up" in onnxrun(tiny.identity(), "-i", "t.csv", "--columns", "price").stderr
+
+
+def test_titles_that_hold_numbers_above_a_column_of_text(as_read):
+    save("Patients,,,\nYear,2024,,\nname,a,b,c\nann,1,2,3\nbo,4,5,6\n")
+    assert as_read("t.csv", "--columns", "2,4").tolist() == [[1, 3], [4, 6]]

@@ -41,13 +41,24 @@ class Columns {
     }
     if (ports.size() == 1 && (named.empty() || declared_width(ports[0]) != 1 || !options_.columns.empty()))
       return {{ports.data(), together(ports[0])}};
-    if (!named.empty()) return named;
+    if (!named.empty() && options_.columns.empty()) return named;
 
-    const Ints all = chosen(std::ssize(ports));
-    if ((!table_.header().empty() && options_.columns.empty()) || all.size() != ports.size())
-      fail(Fault::Input, "has {}, but the model takes {}", describe(all), join(names_of(ports), ", "));
-    for (size_t i = 0; i < ports.size(); ++i) named.push_back({&ports[i], {all[i]}});
-    return named;
+    Ints left = chosen(std::ssize(ports));
+    if ((!table_.header().empty() && options_.columns.empty()) || left.size() != ports.size())
+      fail(Fault::Input, "has {}, but the model takes {}", describe(left), join(names_of(ports), ", "));
+    // Chosen columns keep the inputs of their names, and the others take the rest in order.
+    std::vector<Assignment> all;
+    for (const Assignment& one : named) {
+      const auto column = std::ranges::find(left, one.columns.front());
+      if (column == left.end()) continue;
+      left.erase(column);
+      all.push_back(one);
+    }
+    auto next = left.begin();
+    for (const Port& port : ports) {
+      if (std::ranges::count(all, &port, &Assignment::port) == 0) all.push_back({&port, {*next++}});
+    }
+    return all;
   }
 
   std::string name_of(int64_t column) const {
@@ -105,9 +116,14 @@ class Columns {
     const int64_t wanted = declared_width(port);
     Ints columns = chosen(wanted);
     const bool is_vector = port.shape && port.shape->size() == 1 && table_.height() == 1;
-    if (wanted < 0 || std::ssize(columns) == wanted || is_vector) return columns;
-    fail(Fault::Input, std::ssize(columns) > wanted ? Cure{"columns"} : Cure(),
-         "has {}, but input \"{}\" is {}", describe(columns), port.name, describe_type(port));
+    if (wanted >= 0 && std::ssize(columns) != wanted && !is_vector) {
+      fail(Fault::Input, std::ssize(columns) > wanted ? Cure{"columns"} : Cure(),
+           "has {}, but input \"{}\" is {}", describe(columns), port.name, describe_type(port));
+    }
+    // The model does not say in which order it wants them.
+    if (columns.size() > 1 && !table_.header().empty() && options_.columns.empty())
+      log(Severity::Notice, format("input \"{}\" gets {}, in that order", port.name, describe(columns)));
+    return columns;
   }
 
   std::string describe(const Ints& columns) const {
@@ -136,12 +152,14 @@ class Cells {
           const bool by_point = read_numeral(cell, Decimal::Point).has_value();
           if (by_point != read_numeral(cell, Decimal::Comma).has_value())
             given = by_point ? Decimal::Point : Decimal::Comma;
-          if (by_point && !doubtful && cell.find(',') != std::string_view::npos) doubtful = {row, column};
+          // Where semicolons part the cells, a point usually sets thousands apart.
+          const bool has_two_readings = cell.find(',') != std::string_view::npos || table_.separator() == ';';
+          if (by_point && !doubtful && has_two_readings) doubtful = {row, column};
         }
       }
     }
     if (!given && doubtful)
-      refuse(doubtful->first, doubtful->second, "has a comma that may mark decimals or thousands",
+      refuse(doubtful->first, doubtful->second, "has a mark that may set off decimals or thousands",
              {"decimal"});
     mark_ = given.value_or(Decimal::Point);
   }
@@ -212,6 +230,20 @@ Tensor shaped_for(const Port& port, const Tensor& rows) {
   return element_count(shape) == rows.count() ? rows.reshaped(shape) : rows;
 }
 
+// A note below the table, padded to its width, looks like a row that lacks its values.
+void warn_of_empty_end(const Table& table, const std::vector<bool>& is_used) {
+  const size_t last = table.height() - 1;
+  bool has_other_text = false;
+  for (size_t column = 0; column < table.width(); ++column) {
+    if (table.cell(last, column).empty()) continue;
+    if (is_used[column]) return;
+    has_other_text = true;
+  }
+  if (has_other_text)
+    log(Severity::Warning,
+        format("line {} has nothing in the columns that are used, but is run as a row", table.line_of(last)));
+}
+
 }  // namespace
 
 NamedTensors inputs_from_table(const Table& table, const std::vector<Port>& ports,
@@ -227,6 +259,7 @@ NamedTensors inputs_from_table(const Table& table, const std::vector<Port>& port
     inputs.push_back({assignment.port->name, shaped_for(*assignment.port, cells.read(assignment))});
     for (const int64_t column : assignment.columns) is_used[column] = true;
   }
+  warn_of_empty_end(table, is_used);
   Strings unused;
   for (size_t column = 0; column < table.header().size() && options.columns.empty(); ++column) {
     if (!is_used[column] && !table.header()[column].empty()) unused.push_back(columns.name_of(column));

@@ -27,7 +27,8 @@ void write_csv(OutputFile& file, const Tensor& tensor) {
   const int64_t columns = tensor.rank() > 1 ? tensor.shape().back() : 1;
   std::string text;
   for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
-    text += csv_element(tensor, i);
+    const std::string cell = csv_element(tensor, i);
+    text += cell.empty() && columns == 1 ? "\"\"" : cell;  // readers pass over a blank line
     text += (i + 1) % columns == 0 ? '\n' : ',';
     if (text.size() < kBuffer) continue;
     file.write(text);

@@ -1,9 +1,11 @@
 #include "toolkit/formats/table.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "core/log.h"
 #include "toolkit/formats/text.h"
@@ -29,6 +31,39 @@ Width commonest_width(const Records& records, size_t least = 1) {
   return commonest;
 }
 
+// In lower case, with one space for each run of punctuation between its words.
+std::string plain_name(std::string_view name) {
+  std::string plain;
+  for (const char letter : lower_case(name)) {
+    const bool is_letter = (letter & 0x80) != 0 || std::isalnum(letter) != 0;
+    if (is_letter || !plain.ends_with(' ')) plain += is_letter ? letter : ' ';
+  }
+  return std::string(trimmed(plain).empty() ? name : trimmed(plain));
+}
+
+bool is_number(std::string_view cell) {
+  return !is_missing(cell) && (read_numeral(cell, Decimal::Point) || read_numeral(cell, Decimal::Comma));
+}
+
+bool is_word(std::string_view cell) { return !is_missing(cell) && !is_number(cell); }
+
+// Whether most lines are numbers with spaces between them, as numpy.savetxt writes. But a space may also set
+// thousands apart, and the lines of one column have no separator.
+bool has_spaces_between(const Records& lines, const TableOptions& options) {
+  size_t several = 0;
+  size_t either = 0;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::string_view line = lines[i].front();
+    if (line.find(' ') == line.npos || std::ranges::any_of(split(line, ' '), is_word)) continue;
+    ++(is_number(line) ? either : several);
+  }
+  if (either == lines.size() && either != 0 && !options.decimal) {
+    fail(Fault::Input, Cure{"one_number"}, "line {}: \"{:.40}\" may be one number or several",
+         lines.line_of(0), lines[0].front());
+  }
+  return several != 0 && 2 * (several + either) >= lines.size();
+}
+
 // The one that cuts the most lines alike. The comma comes last, as numbers and prose hold commas too.
 char find_separator(std::string_view text, const TableOptions& options) {
   constexpr size_t kCellsSampled = 1 << 20;
@@ -45,7 +80,7 @@ char find_separator(std::string_view text, const TableOptions& options) {
     best = separator;
     most = alike;
   }
-  return best;
+  return most == 0 && has_spaces_between(Records(sample, best, kCellsSampled), options) ? ' ' : best;
 }
 
 size_t end_of_filled(Records::Cells cells) {
@@ -54,18 +89,30 @@ size_t end_of_filled(Records::Cells cells) {
 }
 
 struct Contents {
-  explicit Contents(Records::Cells cells) {
-    for (const std::string_view cell : cells) {
-      if (is_missing(cell)) continue;
-      ++(read_numeral(cell, Decimal::Point) || read_numeral(cell, Decimal::Comma) ? numbers : texts);
-    }
-  }
+  explicit Contents(Records::Cells cells)
+      : numbers(std::ranges::count_if(cells, is_number)), texts(std::ranges::count_if(cells, is_word)) {}
 
   bool is_text() const { return texts != 0 && numbers == 0; }
 
-  size_t numbers = 0;
-  size_t texts = 0;
+  size_t numbers;
+  size_t texts;
 };
+
+// Columns are often numbered from 0, as by pandas, or named by evenly spaced years or wavelengths.
+bool is_series(Records::Cells cells) {
+  constexpr double kLeastYearOrWavelength = 100;
+  std::vector<double> numbers;
+  for (const std::string_view cell : cells) {
+    if (!is_number(cell)) continue;
+    if (cell.find_first_not_of("0123456789") != cell.npos) return false;
+    numbers.push_back(read_numeral(cell, Decimal::Point).value_or(0));
+  }
+  if (numbers.size() < 2) return false;
+  const double step = numbers[1] - numbers[0];
+  const auto is_uneven = [&](double one, double next) { return next - one != step; };
+  return (numbers[0] == 0 ? step == 1 : numbers[0] >= kLeastYearOrWavelength && step > 0) &&
+         std::ranges::adjacent_find(numbers, is_uneven) == numbers.end();
+}
 
 // Tells the titles and the header from the rows.
 class Outline {
@@ -83,14 +130,27 @@ class Outline {
     return records_[index].size() >= filled_ && end_of_filled(records_[index]) <= width_;
   }
 
-  std::optional<size_t> line_with(const Strings& names) const {
+  // A row may hold one of the names by chance, as text. Such a line counts only where a header would stand,
+  // or if the user says that there is one.
+  std::optional<size_t> line_with(const Strings& names, bool has_header) const {
+    std::set<std::string> wanted;
+    for (const std::string& name : names) wanted.insert(plain_name(name));
+    const size_t after_titles = end_of_titles();
     std::optional<size_t> best;
-    ptrdiff_t most = 0;
+    size_t most = 0;
     for (size_t i = 0; i < std::min(records_.size(), kMostTitleLines); ++i) {
-      const ptrdiff_t matches = std::ranges::count_if(names, [&](const std::string& name) {
-        return std::ranges::any_of(records_[i], [&](std::string_view cell) { return is_alike(cell, name); });
-      });
-      if (matches <= most || !fits(i) || is_sparse(i)) continue;
+      if (!fits(i) || is_sparse(i)) continue;
+      const Records::Cells cells = records_[i];
+      size_t matches = 0;
+      bool is_sure = false;
+      std::set<std::string> unseen = wanted;
+      for (size_t column = 0; column < cells.size(); ++column) {
+        if (unseen.erase(plain_name(cells[column])) != 0)
+          is_sure |= ++matches > 1 || has_numbers_below(i, column);
+      }
+      const bool is_set_off = i <= after_titles || records_.line_of(i) > records_.line_of(i - 1) + 1;
+      is_sure |= (is_set_off || has_header) && Contents(cells).is_text();
+      if (matches <= most || !is_sure) continue;
       best = i;
       most = matches;
     }
@@ -104,20 +164,32 @@ class Outline {
   }
 
   bool is_header(size_t index) const {
-    if (index + 1 == records_.size()) return Contents(records_[index]).is_text();
-    if (Contents(records_[index]).is_text()) {
-      for (size_t row = index + 1; row < records_.size(); ++row) {
-        if (Contents(records_[row]).numbers != 0) return true;
-      }
-      doubt(index);
-    }
+    const Records::Cells cells = records_[index];
+    const Contents contents(cells);
+    if (index + 1 == records_.size()) return contents.is_text();
+    // Beside numbers, a word that stands above numbers may as well be a spoilt cell.
+    const bool names_numbers = has_word_above_numbers(index);
+    if (names_numbers && contents.is_text()) return true;
+    if (names_numbers || contents.is_text()) doubt(index);
     // pandas numbers the columns that have no names, and the rows.
-    if (records_[index].front().empty() && records_[index + 1].front() == "0")
-      return counts_from_zero(records_[index].subspan(1));
-    const auto has_fraction = [](std::string_view cell) { return cell.find_first_of(".,") != cell.npos; };
-    if (counts_from_zero(records_[index]) && std::ranges::all_of(records_[index + 1], has_fraction))
+    const Records::Cells next = records_[index + 1];
+    if (cells.front().empty() && next.front() == "0" && counts_from_zero(cells.subspan(1))) return true;
+    const auto has_fraction = [](std::string_view cell) {
+      return cell.find_first_of(".,") != cell.npos && is_number(cell);
+    };
+    if (is_series(cells) && !is_series(next) &&
+        (contents.numbers > 2 || std::ranges::any_of(next, has_fraction)))
       doubt(index);
     return false;
+  }
+
+  // Above rows, several words are more likely a header that does not fit them than a title.
+  void refuse_header_above(size_t index) const {
+    if (index == 0 || fits(index - 1) || Contents(records_[index]).numbers == 0) return;
+    const Contents above(records_[index - 1]);
+    if (!above.is_text() || above.texts < 2) return;
+    fail(Fault::Input, Cure{"no_header"}, "line {} has {} names, but the rows have {}",
+         records_.line_of(index - 1), above.texts, counted(width_, "cell"));
   }
 
  private:
@@ -125,6 +197,24 @@ class Outline {
     size_t next = 0;
     return !cells.empty() &&
            std::ranges::all_of(cells, [&](std::string_view cell) { return cell == std::to_string(next++); });
+  }
+
+  // Judges by the first rows, and by most of their cells, as a line of units may come first.
+  bool has_numbers_below(size_t index, size_t column) const {
+    size_t numbers = 0;
+    size_t words = 0;
+    for (size_t row = index + 1; row < records_.size() && numbers + words < kMostTitleLines; ++row) {
+      if (column >= records_[row].size() || is_missing(records_[row][column])) continue;
+      ++(is_number(records_[row][column]) ? numbers : words);
+    }
+    return numbers != 0 && numbers >= words;
+  }
+
+  bool has_word_above_numbers(size_t index) const {
+    for (size_t column = 0; column < records_[index].size(); ++column) {
+      if (is_word(records_[index][column]) && has_numbers_below(index, column)) return true;
+    }
+    return false;
   }
 
   [[noreturn]] void doubt(size_t index) const {
@@ -135,12 +225,19 @@ class Outline {
   bool is_sparse(size_t index) const {
     const Records::Cells cells = records_[index];
     const size_t filled = cells.size() - std::ranges::count(cells, "");
-    return 2 * filled <= filled_ && !(filled_ == 2 && cells.front().empty());
+    return 2 * filled <= filled_ && (filled_ != 2 || !cells.front().empty());
   }
 
   bool is_title(size_t index) const {
     if (Contents(records_[index]).texts == 0) return false;
-    if (!fits(index) || is_sparse(index)) return true;
+    if (!fits(index)) return true;
+    // Above another row, this may be one that lacks most of its values.
+    if (is_sparse(index)) {
+      const size_t next = index + 1;
+      return Contents(records_[next]).numbers == 0 || has_word_above_numbers(index) ||
+             is_series(records_[next]) ||
+             (next + 1 < std::min(records_.size(), kMostTitleLines) && is_title(next));
+    }
     if (index + 2 >= records_.size() || !Contents(records_[index + 1]).is_text()) return false;
     return Contents(records_[index + 2]).texts == 0;
   }
@@ -150,22 +247,61 @@ class Outline {
   size_t filled_ = 0;  // the columns up to the last that holds anything
 };
 
-// A last row that is called a total, and holds the sum of a column.
-bool ends_in_total(const Table& table) {
+// Whether the last row has one of the `words` in a column where no other row has, as a category would.
+bool ends_with_row_called(const Table& table, const Strings& words) {
   const size_t last = table.height() - 1;
-  bool is_called_so = false;
-  for (size_t column = 0; column < table.width(); ++column)
-    is_called_so |=
-        contains({"total", "totals", "total:", "sum", "grand total"}, lower_case(table.cell(last, column)));
-  for (size_t column = 0; is_called_so && last > 1 && column < table.width(); ++column) {
-    for (const Decimal mark : {Decimal::Point, Decimal::Comma}) {
-      double sum = 0;
-      for (size_t row = 0; row < last; ++row) sum += read_numeral(table.cell(row, column), mark).value_or(0);
-      const double total = read_numeral(table.cell(last, column), mark).value_or(0);
-      if (std::abs(sum - total) < 1e-4 * std::abs(total)) return true;
-    }
+  for (size_t column = 0; column < table.width(); ++column) {
+    const std::string_view cell = table.cell(last, column);
+    if (!contains(words, plain_name(cell))) continue;
+    size_t row = 0;
+    while (table.cell(row, column) != cell) ++row;
+    if (row == last) return true;
   }
   return false;
+}
+
+// Whether the last cell of a column is the sum, or the mean, of those above it.
+bool sums_up(const Table& table, size_t column, bool as_mean) {
+  const size_t last = table.height() - 1;
+  const double rounding = as_mean ? 1e-3 : 1e-4;
+  return std::ranges::any_of(std::array{Decimal::Point, Decimal::Comma}, [&](Decimal mark) {
+    double sum = 0;
+    size_t count = 0;
+    for (size_t row = 0; row < last; ++row) {
+      if (!is_number(table.cell(row, column))) continue;
+      sum += read_numeral(table.cell(row, column), mark).value_or(0);
+      ++count;
+    }
+    const double shown = read_numeral(table.cell(last, column), mark).value_or(0);
+    return count != 0 && std::abs(sum / (as_mean ? count : 1) - shown) < rounding * std::abs(shown);
+  });
+}
+
+// A last row that is called a total or a mean, and is one. Any row holds the mean of a constant column.
+bool ends_in_summary(const Table& table) {
+  const size_t last = table.height() - 1;
+  const bool is_mean = ends_with_row_called(table, {"mean", "average"});
+  if (last == 0 || !(is_mean || ends_with_row_called(table, {"total", "totals", "sum", "grand total"})))
+    return false;
+  size_t numbers = 0;
+  size_t matching = 0;
+  for (size_t column = 0; column < table.width(); ++column) {
+    if (!is_number(table.cell(last, column))) continue;
+    ++numbers;
+    matching += sums_up(table, column, is_mean) ? 1 : 0;
+  }
+  if (matching != 0 && (!is_mean || matching == numbers)) return true;
+  if (numbers != 0)
+    log(Severity::Warning, format("line {} may sum up the table, but is run as a row", table.line_of(last)));
+  return false;
+}
+
+// Those of the model's inputs, and the chosen columns that cannot be meant by number.
+Strings names_to_seek(Strings names, const TableOptions& options, size_t width) {
+  for (const std::string& column : options.columns) {
+    if (read_numeral(column, Decimal::Point).value_or(HUGE_VAL) > width) names.push_back(column);
+  }
+  return names;
 }
 
 // "weight", "1,5", "2,25" is one column with decimal commas, or two under a title.
@@ -183,10 +319,7 @@ void refuse_split_decimals(const Table& table) {
 }  // namespace
 
 bool is_alike(std::string_view column, std::string_view name) {
-  const auto plain = [](char letter) {
-    return (letter & 0x80) != 0 || std::isalnum(letter) != 0 ? std::tolower(letter & 0xFF) : '_';
-  };
-  return std::ranges::equal(column, name, {}, plain, plain);
+  return plain_name(column) == plain_name(name);
 }
 
 Table::Table(Bytes file, const TableOptions& options, const Strings& names, size_t memory_limit) {
@@ -197,9 +330,12 @@ Table::Table(Bytes file, const TableOptions& options, const Strings& names, size
     fail(Fault::Input, "is not text; save the table as CSV in UTF-8");
   const bool is_declared =
       text_.starts_with("sep=") && text_.find_first_of("\r\n") == 5;  // as Excel reads it
-  const char separator = is_declared ? text_[4] : find_separator(text_, options);
-  const Records& records = records_.emplace(std::string_view(text_).substr(is_declared ? 5 : 0), separator,
-                                            memory_limit / kBytesForACell);
+  separator_ = is_declared ? text_[4] : find_separator(text_, options);
+  const bool is_commented = separator_ == ' ' && text_.starts_with("# ");  // as numpy.savetxt's header is
+  const Records& records = records_.emplace(std::string_view(text_).substr(is_declared    ? 5
+                                                                           : is_commented ? 2
+                                                                                          : 0),
+                                            separator_, memory_limit / kBytesForACell);
   if (!records.is_whole()) fail(Fault::Run, Cure{"memory_limit"}, "is too large a table");
   if (records.line_of_open_quote() != 0)
     fail(Fault::Input, "line {}: a quotation mark is never closed", records.line_of_open_quote());
@@ -207,8 +343,14 @@ Table::Table(Bytes file, const TableOptions& options, const Strings& names, size
 
   const Outline outline(records);
   width_ = outline.width();
-  const std::optional<size_t> named = options.header == false ? std::nullopt : outline.line_with(names);
+  const std::optional<size_t> named =
+      options.header == false
+          ? std::nullopt
+          : outline.line_with(names_to_seek(names, options, width_), options.header.has_value());
   const size_t first = named ? *named : outline.end_of_titles();
+  if (!named && options.header != false) outline.refuse_header_above(first);
+  if (first != 0)
+    log(Severity::Notice, format("what stands above line {} is taken for a title", records.line_of(first)));
   if (named || (options.header ? *options.header : outline.is_header(first))) {
     header_.assign(records[first].begin(), records[first].end());
     header_.resize(width_);
@@ -222,11 +364,11 @@ Table::Table(Bytes file, const TableOptions& options, const Strings& names, size
     if (header_.empty() || !std::ranges::equal(records[i], records[first])) rows_.push_back(i);
   }
   if (rows_.empty()) fail(Fault::Input, "holds a header, but no rows");
-  if (ends_in_total(*this)) {
-    log(Severity::Notice, format("line {} holds the table's totals, and is left out", line_of(height() - 1)));
+  if (ends_in_summary(*this)) {
+    log(Severity::Notice, format("line {} sums up the table, and is left out", line_of(height() - 1)));
     rows_.pop_back();
   }
-  if (separator == ',' && width_ == 2 && first != 0 && header_.empty() && !options.decimal)
+  if (separator_ == ',' && width_ == 2 && first != 0 && header_.empty() && !options.decimal)
     refuse_split_decimals(*this);
 }
 

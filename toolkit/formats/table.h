@@ -26,6 +26,7 @@ class Table {
   Table(Bytes file, const TableOptions& options, const Strings& names, size_t memory_limit);
 
   const Strings& header() const { return header_; }  // empty, or a name for each column
+  char separator() const { return separator_; }
   size_t width() const { return width_; }
   size_t height() const { return rows_.size(); }
   size_t line_of(size_t row) const { return records_->line_of(rows_[row]); }
@@ -37,6 +38,7 @@ class Table {
 
  private:
   std::string text_;
+  char separator_ = ',';
   std::optional<Records> records_;
   Strings header_;
   size_t width_ = 0;

@@ -17,6 +17,8 @@ std::string advice_for(const Cure& cure) {
       {"input", "the model comes first, and inputs follow --input"},
       {"levels", "see --scale, --mean and --std"},
       {"memory_limit", "raise --memory-limit or use smaller inputs"},
+      {"no_header", "if it is a title, add --header no"},
+      {"one_number", "if it is one, add --decimal point or --decimal comma; if not, put commas between them"},
       {"null", "save text as UTF-8, or give -0 for such a list"},
       {"random", "give --input, or --random to make it up"},
       {"recursive", "add --recursive to look in its folders"},
