@@ -230,3 +230,12 @@ def test_jpeg_output_is_pillows(onnxrun):
     noise().save("expected.jpg", quality=95)
     onnxrun(tiny.identity(), "-i", "a.png", "-o", "b.JPG")
     assert_array_equal(Image.open("b.JPG"), Image.open("expected.jpg"))
+
+
+def test_a_tiff_of_integers_keeps_its_values_in_an_input_of_integers(onnxrun, as_read):
+    values = np.int32([[1, 2], [-3, 4000]])
+    Image.fromarray(values).save("a.tif")
+    assert_array_equal(as_read("a.tif", dtype="i4", shape=["h", "w"]), values)
+    Image.fromarray(np.float32([[0.2, 1]])).save("a.tif")
+    assert "--scale" in onnxrun(tiny.identity("u1", ["h", "w"]), "-i", "a.tif", expect=4).stderr
+    assert as_read("a.tif", "--scale", 255, dtype="u1", shape=["h", "w"]).tolist() == [[51, 255]]

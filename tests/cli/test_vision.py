@@ -52,6 +52,7 @@ SCORES, CLASSES = np.array([0.5, 0.75, 0.125], "f4"), np.array([2, 2, 0])
 READY = {
     "torchvision": {"boxes": CORNERS, "labels": CLASSES, "scores": SCORES},
     "without names": {"a": CLASSES[None], "b": SCORES[None], "c": CORNERS[None]},
+    "classes as floats": {"boxes": CORNERS, "scores": SCORES, "kinds": CLASSES.astype("f4")},
     "TensorFlow": {
         "detection_boxes": CORNERS[None, :, [1, 0, 3, 2]] / 64,
         "detection_classes": CLASSES[None].astype("f4"),
@@ -77,6 +78,44 @@ def test_an_ambiguous_layout_names_its_flag(onnxrun):
     message = onnxrun(model, *LETTERBOX, "--boxes", expect=2).stderr
     assert "ambiguous" in message and "--box-layout" in message
     assert [len(boxes(model, "--box-layout", layout)) for layout in ("yolov5", "list")] == [1, 100]
+
+
+def candidates(count, *scores):
+    """In rows, of which one has these scores. A frame of 64x64 has 84 cells."""
+    output = np.zeros((1, count, 4 + len(scores)), "f4")
+    output[..., :4], output[0, 3, 4:] = 20, scores
+    return output
+
+
+def test_rows_of_a_later_yolo_are_not_taken_for_version_5(onnxrun):
+    model = constant(y=candidates(84, 0, 0, 0.75))
+    assert "--box-layout" in onnxrun(model, *LETTERBOX, "--boxes", expect=2).stderr
+    assert [box["class"] for box in boxes(model, "--box-layout", "yolov8t")] == [2]
+
+
+@pytest.mark.parametrize("output", [candidates(84, 0, 1, 0).mT, candidates(3 * 84, 1, 0, 1, 0)])
+def test_a_title_above_the_labels_shifts_none(onnxrun, output):
+    Path("labels.txt").write_text("Classes\nant\nbee\ncat\n")
+    message = onnxrun(constant(y=output), *LETTERBOX, "--boxes", "--labels", "labels.txt", expect=4).stderr
+    assert "4 labels" in message and "3 classes" in message
+    Path("labels.txt").write_text("\nant\nbee\n\ncat\n")
+    assert [box["label"] for box in boxes("m.onnx", "--labels", "labels.txt")] == ["bee"]
+
+
+def test_a_blank_label_is_in_doubt_for_a_list(onnxrun):
+    job = [constant(**READY["torchvision"]), "--labels", "labels.txt"]
+    Path("labels.txt").write_text("ant\n\ncat\ndog\n")
+    assert "line 2 is blank" in onnxrun(*job, *LETTERBOX, "--boxes", expect=4).stderr
+    Path("labels.txt").write_text("ant\n\nbee\n\ncat\n\n\n")
+    assert boxes(*job)[0]["label"] == "cat"
+    Path("labels.txt").write_text("ant\nbee\ncafé\n", encoding="cp1252")
+    assert "not in UTF-8" in onnxrun(*job, *LETTERBOX, "--boxes").stderr
+
+
+@pytest.mark.parametrize("shape", [(1, 400, 2), (1, 1000)])
+def test_scores_alone_are_no_boxes(onnxrun, shape):
+    model = constant(y=np.random.default_rng(0).random(shape, "f4"))
+    assert "does not hold boxes" in onnxrun(model, *LETTERBOX, "--boxes", expect=2).stderr
 
 
 def test_boxes_are_drawn_on_the_source_in_a_batch_too():
@@ -136,3 +175,31 @@ def test_a_grey_picture_comes_out_as_it_went_in(onnxrun):
         tiny.identity(shape=[1, 1, 9, 7]), "-i", "a.png", "-o", "b.png", "--picture", "grey", "--mean", 0.5
     )
     assert_array_equal(Image.open("b.png"), grey)
+
+
+def test_classes_may_be_nearly_as_many_as_the_cells_of_a_side(onnxrun):
+    scores = np.random.default_rng(0).normal(size=(1, 21, 20, 20)).astype("f4")
+    onnxrun(constant(y=scores), *LETTERBOX, "-o", "y.png", "--picture", "classes")
+    assert_array_equal(Image.open("y.png"), scores[0].argmax(axis=0))
+
+
+def test_a_matrix_is_laid_on_the_source_if_it_is_a_map(onnxrun):
+    plane = np.random.default_rng(0).random((16, 16), "f4")
+    onnxrun(constant(y=plane, table=plane[:, :4]), *LETTERBOX, "--source-size", "-o", "y.npz")
+    assert_allclose(np.load("y.npz")["y"], enlarged([plane])[0], atol=1e-5)
+    assert_array_equal(np.load("y.npz")["table"], plane[:, :4])
+
+
+def test_bytes_are_rounded_and_clipped_at_the_sources_size(onnxrun):
+    colours = np.random.default_rng(0).choice(np.uint8([0, 255]), (1, 16, 16, 3))
+    targets = ["-o", "y=y.npy", "-o", "y=y.png"]
+    onnxrun(constant(y=colours), *LETTERBOX, "--source-size", "--filter", "bicubic", *targets)
+    assert_array_equal(np.load("y.npy")[0], Image.open("y.png"))
+
+
+def test_heat_that_covers_padding_stays_in_its_place(onnxrun):
+    heat = np.zeros((1, 1, 12, 12), "f4")
+    heat[..., 6, 6] = 1  # in cells of 8, which pad the frame to 96
+    onnxrun(constant(y=heat), "-i", "a.png", "--resize", "64x64", "--source-size", "-o", "y.png")
+    brightness = np.asarray(Image.open("y.png")).sum(axis=2)
+    assert np.unravel_index(brightness.argmax(), brightness.shape) == pytest.approx((78, 104), abs=1)

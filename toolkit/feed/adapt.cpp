@@ -56,6 +56,16 @@ Tensor with_type_of(const Port& port, const Tensor& tensor) {
   return converted;
 }
 
+// A picture that has no white of its own keeps its values, in an input of integers too.
+Levels levels_for(const Picture& picture, const Port& port, Levels levels) {
+  if (levels.scale || picture.depth() != DataType::Float32 || !is_integer(element_type(port))) return levels;
+  if (!std::ranges::all_of(picture.samples.values<float>(),
+                           [](float value) { return value == std::floor(value); }))
+    refuse(port, "a picture of fractions, which are never rounded unasked", {"levels"});
+  levels.scale = 1;
+  return levels;
+}
+
 }  // namespace
 
 bool fits(const Port& port, const Shape& shape) {
@@ -153,8 +163,9 @@ Tensor adapt_picture(Picture picture, const Port& port, const FeedOptions& optio
     refuse(port, got, {"resize", format("{}x{}", wanted.width, wanted.height)});
   }
   picture = with_channels(picture, channels);
+  const Levels levels = levels_for(picture, port, options.levels);
   picture = frame(picture, options.framing);
-  return picture_to_tensor(picture, dtype, layout_of(port), options.levels).reshaped(shape);
+  return picture_to_tensor(picture, dtype, layout_of(port), levels).reshaped(shape);
 }
 
 // The samples go along the last axis that may be long. An axis that is declared as a few is the channels'.

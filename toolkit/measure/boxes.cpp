@@ -12,6 +12,9 @@ namespace {
 
 bool is_whole(float value) { return value == std::floor(value) && std::abs(value) < 1e9; }
 
+// NaN is not, and its box is dropped later.
+bool is_beyond_scores(float value) { return value < -0.01F || value > 1.01F; }
+
 // A detector's one output, read in one of the layouts.
 class Candidates {
  public:
@@ -23,6 +26,8 @@ class Candidates {
 
   BoxLayout layout() const { return layout_; }
   int64_t count() const { return count_; }
+  int64_t fields() const { return fields_; }
+  int64_t classes() const { return fields_ - first_class(); }
   bool has_shape() const { return layout_ == BoxLayout::List ? fields_ == 6 : classes() >= 1; }
   bool has_classes(int64_t wanted) const { return layout_ == BoxLayout::List || classes() == wanted; }
 
@@ -31,7 +36,7 @@ class Candidates {
     const int64_t scores_end = layout_ == BoxLayout::List ? 5 : fields_;
     bool is_scored = true;
     for (int64_t field = 4; field < scores_end && is_scored; ++field) {
-      for (int64_t i = 0; i < count_; ++i) is_scored &= !(at(i, field) < -0.01F || at(i, field) > 1.01F);
+      for (int64_t i = 0; i < count_; ++i) is_scored &= !is_beyond_scores(at(i, field));
     }
     for (int64_t i = 0; layout_ == BoxLayout::List && i < count_; ++i) is_scored &= is_whole(at(i, 5));
     return is_scored;
@@ -58,7 +63,6 @@ class Candidates {
     return values_[layout_ == BoxLayout::Yolo8 ? field * count_ + i : i * fields_ + field];
   }
   int64_t first_class() const { return layout_ == BoxLayout::Yolo5 ? 5 : 4; }
-  int64_t classes() const { return fields_ - first_class(); }
 
   Box listed(int64_t i) const {
     if (!is_whole(at(i, 5))) fail(Fault::Input, Cure{"box_layout"}, "a box has the class {}", at(i, 5));
@@ -81,14 +85,32 @@ class Candidates {
   int64_t fields_;
 };
 
+// Whether a YOLO with this many candidates in each cell of its grids has `count` for the frame.
+bool fills_grids(int64_t count, int64_t in_a_cell, const std::optional<Placement>& placement) {
+  int64_t cells = 0;
+  for (int64_t stride = 8; placement && stride <= 64; stride *= 2) {
+    cells +=
+        (placement->across.framed + stride - 1) / stride * ((placement->down.framed + stride - 1) / stride);
+    if (stride >= 32 && cells * in_a_cell == count) return true;
+  }
+  return false;
+}
+
 // Each test in turn narrows the layouts, unless it would leave none.
-Candidates choose_layout(const Tensor& floats, int64_t classes, const std::string& output) {
+Candidates choose_layout(const Tensor& floats, int64_t classes, const std::optional<Placement>& placement,
+                         const std::string& output) {
   using enum BoxLayout;
   std::vector<Candidates> left;
   for (const BoxLayout layout : {Yolo8, Yolo8Rows, Yolo5, List}) {
     const Candidates reading(floats, layout);
-    const bool is_possible = layout != Yolo8Rows || (classes != 0 && reading.has_classes(classes));
-    if (is_possible && reading.has_shape() && reading.is_plausible()) left.push_back(reading);
+    // Version 5 has three candidates in a cell, and the later ones have one.
+    const bool is_named = classes != 0 && reading.has_classes(classes);
+    const bool has_grids =
+        layout != Yolo8Rows || (classes == 0 ? fills_grids(reading.count(), 1, placement)
+                                             : is_named && !fills_grids(reading.count(), 3, placement));
+    // Any table of fractions would pass for a few candidates of very many classes.
+    const bool has_many = layout == List || is_named || reading.count() > reading.fields();
+    if (has_grids && has_many && reading.has_shape() && reading.is_plausible()) left.push_back(reading);
   }
   if (left.empty())
     fail(Fault::Usage, Cure{"box_layout"}, "{} does not hold boxes with scores from 0 to 1", output);
@@ -124,23 +146,42 @@ void suppress(Boxes& sorted, double iou) {
   sorted = std::move(kept);
 }
 
+bool is_list(const Tensor& list, int64_t count) {
+  return list.kind() == Kind::Tensor && list.rank() != 0 && list.shape().back() == count &&
+         list.count() == count;
+}
+
 // The one output of `count` elements that has one of `words` in its name, or else the one of the right kind.
 const NamedTensor* find_list(const NamedTensors& outputs, int64_t count, const Strings& words,
-                             bool of_floats) {
+                             const std::function<bool(const NamedTensor&)>& is_of_the_kind) {
   std::vector<const NamedTensor*> named;
   std::vector<const NamedTensor*> typed;
   for (const NamedTensor& output : outputs) {
-    const Tensor& list = output.tensor;
-    if (list.kind() != Kind::Tensor || list.rank() == 0 || list.shape().back() != count ||
-        list.count() != count)
-      continue;
+    if (!is_list(output.tensor, count) || output.tensor.dtype() == DataType::String) continue;
     const auto is_in_name = [&](const std::string& word) {
       return lower_case(output.name).find(word) != std::string::npos;
     };
     if (std::ranges::any_of(words, is_in_name)) named.push_back(&output);
-    if (of_floats ? is_float(list.dtype()) : is_integer(list.dtype())) typed.push_back(&output);
+    if (is_of_the_kind(output)) typed.push_back(&output);
   }
   return named.size() == 1 ? named.front() : typed.size() == 1 ? typed.front() : nullptr;
+}
+
+// Integers, or else floats that are whole. A detector of one class may have no such output.
+Ints find_classes(NamedTensors outputs, const NamedTensor& scores) {
+  const int64_t count = scores.tensor.count();
+  // The number of detections is a list of one too.
+  std::erase_if(outputs, [&](const NamedTensor& output) {
+    return output.name == scores.name || lower_case(output.name).starts_with("num");
+  });
+  const Strings words = {"label", "class", "cls"};
+  const NamedTensor* found = find_list(
+      outputs, count, words, [](const NamedTensor& list) { return is_integer(list.tensor.dtype()); });
+  if (found == nullptr)
+    found = find_list(outputs, count, words, [](const NamedTensor& list) {
+      return std::ranges::all_of(values_as<float>(list.tensor), is_whole);
+    });
+  return found != nullptr ? values_as<int64_t>(found->tensor) : Ints(count);
 }
 
 // Separate outputs of boxes, scores and perhaps classes.
@@ -159,14 +200,14 @@ std::optional<Boxes> ready_lists(const NamedTensors& outputs, double least) {
   }
   if (corners == outputs.end()) return std::nullopt;
   const int64_t count = corners->tensor.count() / 4;
-  const NamedTensor* scores = find_list(outputs, count, {"score", "conf"}, true);
-  const NamedTensor* classes = find_list(outputs, count, {"label", "class"}, false);
+  const NamedTensor* scores = find_list(outputs, count, {"score", "conf"}, [](const NamedTensor& list) {
+    return is_float(list.tensor.dtype());
+  });
   if (scores == nullptr) return std::nullopt;
 
   const std::vector<float> all = values_as<float>(corners->tensor);
   const std::vector<float> chances = values_as<float>(scores->tensor);
-  const Ints indices =
-      classes != nullptr && classes != scores ? values_as<int64_t>(classes->tensor) : Ints(count);
+  const Ints indices = find_classes(outputs, *scores);
   const int x = corners->name.starts_with("detection_boxes") ? 1 : 0;  // TensorFlow's have y first
   Boxes boxes;
   for (int64_t i = 0; i < count; ++i) {
@@ -177,8 +218,8 @@ std::optional<Boxes> ready_lists(const NamedTensors& outputs, double least) {
   return boxes;
 }
 
-Boxes decode_output(const NamedTensor& output, const BoxOptions& options, int64_t classes,
-                    bool& is_suppressed) {
+Boxes decode_output(const NamedTensor& output, const BoxOptions& options, const Labels& labels,
+                    const std::optional<Placement>& placement, bool& is_suppressed) {
   const Tensor& tensor = output.tensor;
   const std::string described = format("\"{}\" {}", output.name, tensor.type());
   const bool is_matrix = tensor.rank() == 2 || (tensor.rank() == 3 && tensor.shape()[0] == 1);
@@ -187,10 +228,15 @@ Boxes decode_output(const NamedTensor& output, const BoxOptions& options, int64_
   const Tensor floats =
       convert(tensor.aligned(), DataType::Float32).reshaped({tensor.shape().end() - 2, tensor.shape().end()});
   if (floats.count() == 0) return {};
-  const Candidates candidates =
-      options.layout ? Candidates(floats, *options.layout) : choose_layout(floats, classes, described);
+  const int64_t classes = std::ssize(labels.names);
+  const Candidates candidates = options.layout ? Candidates(floats, *options.layout)
+                                               : choose_layout(floats, classes, placement, described);
   if (!candidates.has_shape())
     fail(Fault::Usage, Cure{"box_layout"}, "{} cannot have that layout", described);
+  if (classes != 0 && !candidates.has_classes(classes)) {
+    fail(Fault::Input, "{} holds {}, but {} has {} classes", labels.source, counted(classes, "label"),
+         described, candidates.classes());
+  }
   is_suppressed = candidates.layout() == BoxLayout::List;
   return candidates.above(options.score);
 }
@@ -208,20 +254,37 @@ void move_to_source(Boxes& boxes, const Placement& placement) {
   }
 }
 
+void name_classes(Boxes& boxes, const Labels& labels) {
+  if (labels.names.empty()) return;
+  for (Box& box : boxes) {
+    if (box.index < 0 || box.index >= std::ssize(labels.names)) {
+      fail(Fault::Input, "{} holds {}, but a box has class {}", labels.source,
+           counted(labels.names.size(), "label"), box.index);
+    }
+    box.label = labels.names[box.index];
+  }
+}
+
 }  // namespace
 
-Boxes find_boxes(const NamedTensors& outputs, const BoxOptions& options, int64_t classes,
+Boxes find_boxes(const NamedTensors& outputs, const BoxOptions& options, const Labels& labels,
                  const std::optional<Placement>& placement) {
   if (outputs.empty()) return {};
   bool is_suppressed = true;
   const std::optional<Boxes> ready = options.layout ? std::nullopt : ready_lists(outputs, options.score);
-  Boxes boxes = ready ? *ready : decode_output(outputs.front(), options, classes, is_suppressed);
+  Boxes boxes = ready ? *ready : decode_output(outputs.front(), options, labels, placement, is_suppressed);
+  // A list does not say how many classes there are.
+  if (is_suppressed && labels.blank_line != 0) {
+    fail(Fault::Input, "{}: line {} is blank, and may stand for a class; give it a name or remove it",
+         labels.source, labels.blank_line);
+  }
   std::erase_if(boxes, [](const Box& box) {
     return !std::ranges::all_of(box.corners, [](float corner) { return std::isfinite(corner); });
   });
   std::ranges::stable_sort(boxes, std::greater(), &Box::score);
   if (!is_suppressed) suppress(boxes, options.iou);
   if (placement) move_to_source(boxes, *placement);
+  name_classes(boxes, labels);
   return boxes;
 }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "toolkit/measure/labels.h"
 #include "toolkit/picture/resample.h"
 
 namespace onnxrun::toolkit {
@@ -29,8 +30,8 @@ struct BoxOptions {
   double iou = 0.45;    // and overlap no better one of its class by more than this
 };
 
-// The best first, and in the source's pixels if there is a `placement`. `classes` is zero if it is not known.
-Boxes find_boxes(const NamedTensors& outputs, const BoxOptions& options, int64_t classes,
+// The best first, and in the source's pixels if there is a `placement`.
+Boxes find_boxes(const NamedTensors& outputs, const BoxOptions& options, const Labels& labels,
                  const std::optional<Placement>& placement);
 
 }  // namespace onnxrun::toolkit

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "toolkit/formats/lists.h"
 #include "toolkit/formats/maps.h"
-#include "toolkit/formats/text.h"
 
 namespace onnxrun::toolkit {
 namespace {
@@ -40,17 +38,6 @@ std::vector<RankedClass> rank(const NamedTensor& scores, int64_t top, const Labe
   return ranked;
 }
 
-void label_boxes(Boxes& boxes, const Labels& labels) {
-  if (labels.names.empty()) return;
-  for (Box& box : boxes) {
-    if (box.index < 0 || box.index >= std::ssize(labels.names)) {
-      fail(Fault::Input, "{} holds {}, but a box has class {}", labels.source,
-           counted(labels.names.size(), "label"), box.index);
-    }
-    box.label = labels.names[box.index];
-  }
-}
-
 }  // namespace
 
 Summary::Summary(std::string value_name, const Tensor& value, bool with_all_values)
@@ -67,37 +54,6 @@ Summary::Summary(std::string value_name, const Tensor& value, bool with_all_valu
   if (shows_values || value.kind() == Kind::Map) values = tensor.clone();
 }
 
-Labels read_labels(const std::string& path) {
-  return with_context([&] { return path; },
-                      [&] {
-                        Labels labels{
-                            path, read_lines(decode_text(as_text(map_file(path, Fault::Input)->bytes())))};
-                        if (labels.names.empty()) fail(Fault::Input, "holds no labels");
-                        for (std::string& name : labels.names) {
-                          if (name.size() > kLongestLine)
-                            fail(Fault::Input, "has a line of more than {}", format_bytes(kLongestLine));
-                          name = std::string(trimmed(name));
-                        }
-                        return labels;
-                      });
-}
-
-// "names" is a Python dictionary: {0: 'person', 1: 'bicycle'}.
-Labels labels_in(const ModelInfo& model) {
-  Labels labels{"the model's metadata"};
-  const auto entry = std::ranges::find(model.metadata, "names", &std::pair<std::string, std::string>::first);
-  std::string_view rest = entry == model.metadata.end() ? std::string_view() : entry->second;
-  for (std::string start = "{0: "; rest.starts_with(start) && rest.size() > start.size();
-       start = format(", {}: ", labels.names.size())) {
-    rest.remove_prefix(start.size());
-    const size_t end = rest.find(rest.front(), 1);
-    if (end == std::string_view::npos) break;
-    labels.names.emplace_back(rest.substr(1, end - 1));
-    rest.remove_prefix(end + 1);
-  }
-  return rest == "}" ? labels : Labels();
-}
-
 Findings findings_of(const NamedTensors& results, const FindingOptions& options,
                      const std::optional<Placement>& placement) {
   Findings findings;
@@ -105,10 +61,7 @@ Findings findings_of(const NamedTensors& results, const FindingOptions& options,
     findings.summaries.emplace_back(name, tensor, options.all_values);
   if (options.top > 0 && !results.empty())
     findings.summaries.front().top = rank(results.front(), options.top, options.labels);
-  if (options.boxes) {
-    findings.boxes = find_boxes(results, *options.boxes, std::ssize(options.labels.names), placement);
-    label_boxes(*findings.boxes, options.labels);
-  }
+  if (options.boxes) findings.boxes = find_boxes(results, *options.boxes, options.labels, placement);
   return findings;
 }
 

@@ -32,17 +32,6 @@ struct Summary {
 };
 using Summaries = std::vector<Summary>;
 
-struct Labels {
-  std::string source;  // what a message calls them
-  Strings names;
-};
-
-// One to a line.
-Labels read_labels(const std::string& path);
-
-// Those that Ultralytics puts in a model's metadata, if it has them.
-Labels labels_in(const ModelInfo& model);
-
 struct FindingOptions {
   bool all_values = false;
   int64_t top = 0;  // ranks this many classes of the first output

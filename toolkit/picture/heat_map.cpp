@@ -52,9 +52,8 @@ class Heat {
   double greatest_ = -least_;
 };
 
-// How many pixels the map spans. A network pads its input at the right and bottom to a multiple of its
-// stride, so a map whose cells, at a power of two, just overhang the picture lies that way. Any other is
-// stretched to fit.
+}  // namespace
+
 Size span_of(Size map, Size picture) {
   constexpr int64_t kGreatestStride = 64;
   for (int64_t cell = 1; cell <= kGreatestStride; cell *= 2) {
@@ -66,8 +65,6 @@ Size span_of(Size map, Size picture) {
   }
   return picture;
 }
-
-}  // namespace
 
 Picture heat_map(std::span<const float> values, Size size, const Picture* backdrop) {
   const Heat heat_of(values);

@@ -46,7 +46,9 @@ std::optional<Arrangement> as_channels(const TensorType& type, std::optional<Siz
   const auto unlikeness = [&](const Arrangement& one) {
     const double stretch =
         picture ? 1.0 * one.size.width * picture->height / (one.size.height * picture->width) : 1;
-    return std::pair(one.channels == 1 ? -1 : std::max(std::abs(std::log(stretch)), 0.1), one.channels);
+    // Padding and rounding make near misses alike, but the very proportions of the picture settle it.
+    const double miss = picture && stretch == 1 ? 0 : std::max(std::abs(std::log(stretch)), 0.1);
+    return std::pair(one.channels == 1 ? -1 : miss, one.channels);
   };
   return std::ranges::min(both, {}, unlikeness);
 }
@@ -90,13 +92,16 @@ std::span<const float> MapView::row(int64_t y, int64_t channel) {
 Tensor MapView::whole() {
   const auto [width, height] = size();
   const bool planar = arrangement_.layout == Layout::ChannelsFirst;
+  const bool is_byte = type_.dtype == DataType::UInt8;  // the one integer type that is ever mixed
   Shape shape = type_.shape;
   std::ranges::copy(Ints{height, width}, shape.end() - (planar ? 2 : 3));
   Tensor all = Tensor::uninitialized(DataType::Float32, shape);
   for (int64_t c = 0; c < channels(); ++c) {
     float* target = all.mutable_data<float>() + c * (planar ? width * height : 1);
     for (int64_t y = 0, at = 0; y < height; ++y) {
-      for (const float value : row(y, c)) target[at++ * (planar ? 1 : channels())] = value;
+      for (const float value : row(y, c))
+        target[at++ * (planar ? 1 : channels())] =
+            is_byte ? std::clamp<float>(std::round(value), 0, UINT8_MAX) : value;
     }
   }
   return convert(all, type_.dtype);

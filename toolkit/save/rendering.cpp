@@ -21,6 +21,20 @@ std::optional<Filter> filter_for(const Tensor& tensor, int64_t channels, const P
   return holds_labels ? std::nullopt : std::optional(feed.framing.filter);
 }
 
+Placement with_padding(Placement placement, Size map) {
+  const Size span = span_of(map, placement.framed());
+  placement.across.framed = span.width;
+  placement.down.framed = span.height;
+  return placement;
+}
+
+// A matrix may as well be a table, unless it has the proportions of the frame, to within a cell.
+bool may_be_map(const Tensor& tensor, Size frame) {
+  if (tensor.rank() != 2) return tensor.rank() > 2;
+  const Shape& shape = tensor.shape();
+  return std::abs(shape[0] * frame.width - shape[1] * frame.height) < std::max(frame.width, frame.height);
+}
+
 Picture paint_heat(MapView& map, const Picture* backdrop) {
   std::vector<float> values;
   for (int64_t y = 0; y < map.size().height; ++y)
@@ -47,7 +61,11 @@ Rendering render(const Results& results, const std::string& name, const PictureO
   }
   MapView map(tensor, *arrangement);
   const std::optional<Filter> filter = filter_for(tensor, map.channels(), options, feed);
-  if (options.source_size) map.undo(results.picture->placement, filter);
+  const bool as_heat = map.channels() == 1 && !as_classes && options.style != PictureStyle::Grey;
+  if (options.source_size) {
+    const Placement& placement = results.picture->placement;
+    map.undo(as_heat ? with_padding(placement, map.size()) : placement, filter);
+  }
   std::optional<Picture> backdrop;
   if (options.overlay && (as_classes || map.channels() == 1))
     backdrop = options.source_size ? results.picture->rgb() : frame(results.picture->rgb(), feed.framing);
@@ -57,8 +75,7 @@ Rendering render(const Results& results, const std::string& name, const PictureO
     if (!options.source_size) map.undo(place(backdrop->size(), {}), filter);
     return {colour_classes(paint_classes(map), &*backdrop)};
   }
-  if (map.channels() == 1 && options.style != PictureStyle::Grey)
-    return {paint_heat(map, backdrop ? &*backdrop : nullptr)};
+  if (as_heat) return {paint_heat(map, backdrop ? &*backdrop : nullptr)};
   // A matte or a mask is not in the levels of the colour picture that it was made from.
   const bool is_matte = map.channels() == 1 && results.picture && results.picture->channels != 1;
   return {paint_levels(map, is_matte ? Levels() : feed.levels, tensor.dtype())};
@@ -67,7 +84,8 @@ Rendering render(const Results& results, const std::string& name, const PictureO
 Tensor value_to_save(const Results& results, const std::string& name, const PictureOptions& options,
                      const FeedOptions& feed) {
   const Tensor& tensor = result_named(results.values, name);
-  if (!options.source_size || results.boxes || tensor.rank() < 3) return tensor;
+  if (!options.source_size || results.boxes || !may_be_map(tensor, results.picture->placement.framed()))
+    return tensor;
   const std::optional<Arrangement> arrangement = as_channels(tensor.type(), framed_size(results));
   if (!arrangement || arrangement->size.width == 1 || arrangement->size.height == 1) return tensor;
   check_picture_size(results.picture->placement.source(),
