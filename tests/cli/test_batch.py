@@ -138,7 +138,8 @@ def test_lists(onnxrun):
     assert items(model, "--list", "list.txt") == items(model, "--list", "-", stdin=text) == paths[:2]
     assert items(model, "--list", "-", "-0", stdin="\0".join(paths) + "\0") == paths
     Path("list.txt").write_bytes(text.encode("utf-16"))
-    assert "UTF-16" in onnxrun("batch", model, "--list", "list.txt", expect=4).stderr
+    assert items(model, "--list", "list.txt") == paths[:2]
+    assert b"UTF-16" in onnxrun("batch", model, "--list", "-", stdin=text.encode("utf-16"), expect=4).stderr
 
 
 def test_shards_are_disjoint_and_complete():

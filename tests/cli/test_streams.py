@@ -163,3 +163,37 @@ def test_memory_does_not_grow_with_a_videos_length():
             return int(Path(f"/proc/{batch.pid}/status").read_text().split("VmHWM:")[1].split()[0])
 
     assert peak(10_000) <= 1.1 * peak(1_000)
+
+
+@pytest.mark.parametrize(("turn", "pixel"), [(0, "4:3"), (90, "3:4")])
+def test_a_video_keeps_its_colour_tags_and_the_shape_of_its_pixels(onnxrun, turn, pixel):
+    tags = "setsar=4/3,setparams=colorspace=bt2020nc:color_primaries=bt2020:color_trc=arib-std-b67"
+    ffmpeg("-f", "lavfi", "-i", f"testsrc2=size=64x48:rate=2:d=1,{tags}", "-pix_fmt", "yuv420p10le", "a.mp4")
+    ffmpeg("-display_rotation", turn, "-i", "a.mp4", "-c", "copy", "b.mp4")
+    onnxrun(tiny.identity(), "-i", "b.mp4", "-o", "c.mp4")
+    probed = subprocess.check_output(["ffprobe", "-v", "error", "-show_streams", "-of", "json", "c.mp4"])
+    (stream,) = json.loads(probed)["streams"]
+    keys = ["color_primaries", "color_transfer", "sample_aspect_ratio"]
+    assert [stream[key] for key in keys] == ["bt2020", "arib-std-b67", pixel]
+
+
+def test_a_video_of_sound_alone_says_so(onnxrun):
+    ffmpeg("-f", "lavfi", "-i", "sine=d=0.1", "a.mp4")
+    assert "WAV" in onnxrun(tiny.identity(), "-i", "a.mp4", expect=4).stderr
+
+
+def test_results_beyond_a_files_last_part_are_pointed_out(onnxrun):
+    save_wav("a.wav", noise())
+    job = ["batch", tiny.identity(), "-i", "a.wav", "-o", "out", "--resume", "--chunk"]
+    assert "left from" not in onnxrun(*job, 2500).stderr
+    assert "out/a/000002.npz and any after it are left from" in onnxrun(*job, 5000).stderr
+
+
+@pytest.mark.parametrize("flag", ["--chunk", "--rate", "--resize", "--crop", "--letterbox", "--columns"])
+def test_an_option_that_bears_on_no_input_is_pointed_out(onnxrun, flag):
+    assert f"{flag} has no effect" in onnxrun(tiny.identity(), "-i", *fill("in", "a"), flag, 2).stderr
+
+
+def test_a_video_that_has_no_folder_is_refused_before_any_frame(onnxrun, clip):
+    result = onnxrun("batch", clip, "-i", "clip.mkv", "-o", "nowhere/a.mp4", expect=5)
+    assert "nowhere/a.mp4" in result.stderr and not result.stdout

@@ -61,3 +61,8 @@ def test_what_lies_beside_the_data_is_passed_over_and_counted(onnxrun):
     for name in (paths[0], "in/clip.mp4"):
         os.remove(name)
     assert items("doubler.onnx", "in") == ["in/labels.csv"]
+
+
+def test_a_plain_pattern_tells_of_its_folders_and_a_clash_of_its_cure(onnxrun, tree):
+    assert "** looks in folders" in onnxrun("batch", tiny.doubler(), "-i", "data/*").stderr
+    assert "--mirror" in rows("doubler.onnx", "-i", "data/[cd]*/1.npy", "-o", "out", expect=1)[1]["error"]

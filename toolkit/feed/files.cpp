@@ -142,9 +142,16 @@ FoundFiles files_matching(const std::string& pattern, const Strings& avoided) {
   std::set<std::string> paths;
   add_matches("", pattern, avoided, paths);
   FoundFiles found{.is_tree = find_any_depth(pattern) != std::string::npos};
-  std::ranges::copy_if(paths, std::back_inserter(found.paths),
-                       [](const std::string& path) { return !path.ends_with('/'); });
-  if (found.paths.empty()) fail(Fault::Input, "no file matches {}", pattern);
+  for (const std::string& path : paths) {
+    if (!path.ends_with('/')) {
+      found.paths.push_back(path);
+    } else if (!found.is_tree) {
+      found.other_folders.push_back(path);
+    }
+  }
+  if (found.paths.empty())
+    fail(Fault::Input, "no file matches {}{}", pattern,
+         found.other_folders.empty() ? "" : "; ** looks in folders too");
   std::ranges::sort(found.paths, natural_less);
   const Strings fixed = expand(folder_of(pattern.substr(0, pattern.find_first_of(kWildcards))));
   if (found.is_tree && !fixed.empty()) found.root = fixed.front();

@@ -84,7 +84,7 @@ class InputReader {
                      port, {file});
         return file->evict(file->bytes().data(), file->bytes().size());
       case Format::Sound:
-        return add(port, adapt_sound(whole_sound(file), port));
+        return take_sound(whole_sound(file), port);
       case Format::Table:
         return take_rows(inputs_from_table(
             {file->bytes(), options_.table, names_of(ports), options_.memory_limit}, ports, options_.table));
@@ -101,7 +101,7 @@ class InputReader {
     const Port port = some_ports_for(name).front();
     if (const auto* frame = std::get_if<Picture>(&part.content))
       take_picture(*frame, port, {.frame = *frame});
-    if (const auto* sound = std::get_if<Tensor>(&part.content)) add(port, adapt_sound(*sound, port));
+    if (const auto* sound = std::get_if<Tensor>(&part.content)) take_sound(*sound, port);
     if (const auto* rows = std::get_if<NamedTensors>(&part.content)) take_rows(*rows);
   }
 
@@ -112,7 +112,13 @@ class InputReader {
     if (!inputs_.picture) inputs_.picture = std::move(source);
   }
 
+  void take_sound(const Tensor& sound, const Port& port) {
+    inputs_.has_sound = true;
+    add(port, adapt_sound(sound, port));
+  }
+
   void take_rows(const NamedTensors& columns) {
+    inputs_.has_table = true;
     for (const auto& [name, tensor] : columns) {
       const Port port = ports_for(name).front();
       const int64_t rows = port.shape && !port.shape->empty() ? port.shape->front().size : -1;

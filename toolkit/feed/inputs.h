@@ -20,7 +20,9 @@ struct Inputs {
   NamedTensors tensors;
   size_t given = 0;                      // the rest are made up
   std::optional<SourcePicture> picture;  // the first
-  Strings guessed;                       // the free dimensions of made-up inputs that were taken as 1
+  bool has_sound = false;
+  bool has_table = false;
+  Strings guessed;  // the free dimensions of made-up inputs that were taken as 1
 };
 
 // What a file may go to: the input that it has the `name` of, or else those that are neither `given` nor

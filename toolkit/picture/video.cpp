@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/log.h"
+#include "toolkit/formats/text.h"
 #include "toolkit/system/paths.h"
 
 namespace onnxrun::toolkit {
@@ -47,6 +48,58 @@ std::string little_endian(uint64_t value, size_t size) {
   std::string bytes;
   for (; bytes.size() < size; value >>= 8) bytes += static_cast<char>(value);
   return bytes;
+}
+
+// Empty without ffprobe, which some installations of ffmpeg lack.
+std::map<std::string, std::string> properties_of(const std::string& path) {
+  std::map<std::string, std::string> properties;
+  try {
+    Pipe answer;
+    Strings command = {"ffprobe",
+                       "-v",
+                       "error",
+                       "-select_streams",
+                       "V:0",
+                       "-of",
+                       "default",
+                       "-show_entries",
+                       "stream=width,height,sample_aspect_ratio,color_primaries,color_transfer"};
+    std::ranges::copy(input_file(path), std::back_inserter(command));
+    const Child ffprobe(command, {.output = answer.writing.get()});
+    answer.writing.reset();
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> lines(open_stream(answer.reading), std::fclose);
+    for (std::string line; !(line = next_line(lines.get())).empty();) {
+      if (const Strings sides = split(trimmed(line), '='); sides.size() == 2) properties[sides[0]] = sides[1];
+    }
+  } catch (const Error& error) {
+    log(Severity::Warning, format("keeping a video's colour tags {}", error.what()));
+  }
+  return properties;
+}
+
+// Filters that mark frames as the source's are. Reading them as RGB changed neither their gamut nor their
+// curve.
+std::string tags_from(const std::string& source, Size size) {
+  std::map<std::string, std::string> properties = properties_of(source);
+  std::string filters = "setparams=colorspace=bt709";
+  if (const std::string& gamut = properties["color_primaries"];
+      contains({"bt709", "bt2020", "smpte432", "smpte170m", "bt470bg"}, gamut))
+    filters += ":color_primaries=" + gamut;
+  if (const std::string& curve = properties["color_transfer"];
+      contains({"bt709", "arib-std-b67", "smpte2084", "iec61966-2-1", "smpte170m", "bt2020-10"}, curve))
+    filters += ":color_trc=" + curve;
+
+  // Pixels that are not square stay so in frames of the same proportions, which may have been turned upright.
+  const int64_t width = number_after(properties["width"], "");
+  const int64_t height = number_after(properties["height"], "");
+  const int64_t across = number_after(properties["sample_aspect_ratio"], "");
+  const int64_t down = number_after(properties["sample_aspect_ratio"], ":");
+  if (across <= 0 || down <= 0) return filters;
+  if (size.width * height == size.height * width)
+    return filters + format(",setsar={}/{}:max=65535", across, down);
+  if (size.width * width == size.height * height)
+    return filters + format(",setsar={}/{}:max=65535", down, across);
+  return filters;
 }
 
 }  // namespace
@@ -91,8 +144,12 @@ std::optional<VideoFrame> VideoReader::next() {
 }
 
 void VideoReader::finish() {
-  if (!ffmpeg_->wait()) fail(Fault::Input, "is not a video that ffmpeg can decode: {}", ffmpeg_->complaint());
-  if (const std::string complaint = ffmpeg_->complaint(); !complaint.empty())
+  const bool succeeded = ffmpeg_->wait();
+  const std::string complaint = ffmpeg_->complaint();
+  if (!succeeded && complaint.find("matches no streams") != std::string::npos)
+    fail(Fault::Input, "holds no pictures; to use its sound, convert it to WAV or FLAC");
+  if (!succeeded) fail(Fault::Input, "is not a video that ffmpeg can decode: {}", complaint);
+  if (!complaint.empty())
     log(Severity::Warning, format("{} is damaged, and frames may be missing: {}", path_, complaint));
 }
 
@@ -104,8 +161,8 @@ void VideoWriter::start(const VideoFrame& first) {
   const bool holds_same_sound = extension == ".mkv" || extension == extension_of(source_);
   // Players expect half-resolution colour, which needs even sides.
   const std::string filters =
-      format("setpts=PTS+{},scale=out_color_matrix=bt709,format={},setparams=colorspace=bt709", first_tick_,
-             (size_.width | size_.height) % 2 == 0 ? "yuv420p" : "yuv444p");
+      format("setpts=PTS+{},scale=out_color_matrix=bt709,format={},{}", first_tick_,
+             (size_.width | size_.height) % 2 == 0 ? "yuv420p" : "yuv444p", tags_from(source_, size_));
   ffmpeg_.emplace(
       command_of({{"-f", "ivf", "-c:v", "ppm", "-i", "-"},
                   input_file(source_),

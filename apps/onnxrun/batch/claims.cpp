@@ -39,7 +39,11 @@ std::string Claims::problem_with(const Item& item, const std::string& target) co
   if (writer == writers_.end() || target == "/dev/null") return {};
   const bool is_repeat =
       writer->second.is_answered && (item.names_its_targets || writer->second.item == hash_of(item.name));
-  return is_repeat ? "" : format("an earlier item also writes {}", target);
+  if (is_repeat) return {};
+  const bool is_named_by_stem =
+      !item.names_its_targets && !item.stem.empty() && target.find(item.stem) != target.npos;
+  return format("an earlier item also writes {}{}", target,
+                is_named_by_stem ? "; if it is in another folder, see --mirror" : "");
 }
 
 void Claims::claim(Item& item) {

@@ -33,14 +33,15 @@ struct Column {
   bool is_shared = true;
 };
 
-void tell_of_the_rest(const FoundFiles& found) {
+void tell_of_the_rest(const FoundFiles& found, const std::string& argument) {
   if (const Strings& files = found.other_files; !files.empty()) {
     log(Severity::Notice, format("passing over {} of another kind: {}{}", counted(files.size(), "file"),
                                  files.front(), files.size() == 1 ? "" : " and others"));
   }
-  if (const Strings& folders = found.other_folders; !folders.empty())
-    log(Severity::Notice,
-        format("passing over {} in {}; see --recursive", counted(folders.size(), "folder"), found.root));
+  if (const Strings& folders = found.other_folders; !folders.empty()) {
+    log(Severity::Notice, format("passing over {} in {}; {}", counted(folders.size(), "folder"), argument,
+                                 is_folder(argument) ? "see --recursive" : "** looks in folders too"));
+  }
 }
 
 void extend(Column& column, const std::string& argument, const Search& search) {
@@ -48,7 +49,7 @@ void extend(Column& column, const std::string& argument, const Search& search) {
   const FoundFiles found = !is_many              ? FoundFiles{{argument}}
                            : is_folder(argument) ? files_in(argument, search.recursive, search.avoided)
                                                  : files_matching(argument, search.avoided);
-  tell_of_the_rest(found);
+  tell_of_the_rest(found, argument);
   column.is_shared = column.files.empty() && !is_many;
   for (const std::string& path : found.paths)
     column.files.push_back({path, found.is_tree ? found.root.size() : std::string::npos});

@@ -9,11 +9,24 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/log.h"
 #include "print/cures.h"
+#include "toolkit/formats/text.h"
 #include "toolkit/picture/video.h"
 #include "toolkit/system/paths.h"
 
 namespace onnxrun::cli {
+namespace {
+
+// A file that had more parts before leaves results that look like its own. They are the user's to remove.
+void warn_of_leftovers(const Bindings& beyond_the_last) {
+  for (const auto& [name, path] : beyond_the_last) {
+    if (exists(path))
+      log(Severity::Warning, format("{} and any after it are left from an earlier run", path));
+  }
+}
+
+}  // namespace
 
 ItemQueue::ItemQueue(QueueOptions options, const Bindings& inputs, const Setting& setting)
     : options_(std::move(options)),
@@ -48,8 +61,10 @@ void ItemQueue::open_list() {
     fail(Fault::Input, "cannot be read: {}", std::strerror(errno));
   if (!S_ISREG(status.st_mode)) return;
 
-  const auto lines = std::make_shared<Strings>(
-      read_lines(as_text(MappedFile(descriptor_, Fault::Input).bytes()), options_.nul_separated));
+  const MappedFile file(descriptor_, Fault::Input);
+  const auto lines =
+      std::make_shared<Strings>(options_.nul_separated ? read_lines(as_text(file.bytes()), true)
+                                                       : read_lines(decode_text(as_text(file.bytes()))));
   list_ = {lines->size(), [this, lines](size_t i) {
              return item_from_line((*lines)[i], options_.nul_separated, shared_, setting_.model);
            }};
@@ -80,8 +95,13 @@ Item ItemQueue::next_part() {
   try {
     if (!parts_) parts_.emplace(setting_.model.info(), item.inputs, setting_.feed);
     item.part = parts_->next();
-    if (!item.names_its_targets)
-      item.targets = setting_.results.targets_for(format("{}/{:06}", item.stem, parts_given_));
+    if (!item.names_its_targets) {
+      const auto targets_of = [&](int64_t part) {
+        return setting_.results.targets_for(format("{}/{:06}", item.stem, part));
+      };
+      item.targets = targets_of(parts_given_);
+      if (item.part->is_last) warn_of_leftovers(targets_of(parts_given_ + 1));
+    }
     setting_.claims.claim(item);
   } catch (const Error& error) {
     item.part = {.index = parts_given_, .is_last = true};

@@ -4,6 +4,7 @@
 
 #include "toolkit/picture/video.h"
 #include "toolkit/save/outputs.h"
+#include "toolkit/system/output_file.h"
 #include "toolkit/system/paths.h"
 
 namespace onnxrun::cli {
@@ -28,6 +29,7 @@ ResultFiles::ResultFiles(const Bindings& destinations, const std::string& format
     std::vector<Port> ports = is_picture ? picture_outputs(model) : model.outputs;
     if (!value.empty()) ports.assign(1, {.name = value});
     if (is_file && can_write_video(folder) && !ports.empty()) {
+      if (!exists(folder) && access((folder_of(folder) + ".").c_str(), W_OK) != 0) fail_to_write(folder);
       files_.push_back({ports.front().name, "", folder});
       continue;
     }
