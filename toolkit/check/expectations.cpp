@@ -42,7 +42,7 @@ NamedTensors read_expectations(Bindings files, const ModelFile& model) {
 }
 
 Comparison compare_with_expected(Tensor actual, Tensor expected, const Tolerance& tolerance) {
-  if (expected.kind() == Kind::Tensor) actual = Tensor(as_table(actual));
+  if (expected.kind() == Kind::Tensor) actual = as_table(actual);
   if (actual.kind() != Kind::Tensor || expected.kind() != Kind::Tensor)
     return compare(actual, expected, tolerance);
   Shape batched = expected.shape();

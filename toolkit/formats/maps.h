@@ -8,9 +8,7 @@
 namespace onnxrun::toolkit {
 
 // The table of a map. Any other value is given as it is.
-inline const Tensor& as_table(const Tensor& value) {
-  return value.kind() == Kind::Map ? value.mapped() : value;
-}
+inline Tensor as_table(const Tensor& value) { return value.kind() == Kind::Map ? value.mapped() : value; }
 
 // The table with its columns in the order of `keys`; nothing if the map has other keys.
 std::optional<Tensor> values_in_order(const Tensor& map, const Tensor& keys);

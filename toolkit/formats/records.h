@@ -1,4 +1,5 @@
-// Cuts delimited text into records and cells, as RFC 4180 has it.
+// Cuts delimited text into records and cells, as RFC 4180 has it. conda-forge's only C++ parser for this is
+// Arrow's, which is larger than the whole wheel may be.
 #pragma once
 
 #include <deque>

@@ -320,7 +320,7 @@ bool winograd_pays(const Convolution& conv) {
   constexpr double kLoops = 100'000;        // for starting the threads and 36 products
   // For a vector of filters. The cache bounds it, so wider vectors make it dearer beside the products.
   const double weight_transform = 25.0 * static_cast<double>(panel_format().lanes);
-  const double inputs = static_cast<double>(conv.taps() / 9) * conv.inputs;
+  const double inputs = static_cast<double>(conv.taps()) / 9 * conv.inputs;
   const double input_vectors = inputs / 8;
   const double output_vectors = ceil_div(conv.outputs, 8);
 
