@@ -132,7 +132,8 @@ void convolve_panels(const Convolution& conv, const WindowRuns& windows, const C
         tile.bias = bias != nullptr ? bias + output : nullptr;
         multiply_tile(tile, count, columns);
         end_output = output + columns;
-        if ((column += kPanelWidth) >= conv.outputs) column = 0, ++group;
+        column += kPanelWidth;
+        if (column >= conv.outputs) column = 0, ++group;
       }
     }
   }
