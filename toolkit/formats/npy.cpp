@@ -152,7 +152,7 @@ Tensor decode_strings(const NpyHeader& header, const Shape& shape, std::string_v
     for (size_t at = 0; header.kind == 'U' && at < item.size(); at += 4) {
       uint32_t character = 0;
       std::memcpy(&character, item.data() + at, 4);
-      characters += header.big_endian ? __builtin_bswap32(character) : character;
+      characters.push_back(header.big_endian ? __builtin_bswap32(character) : character);
     }
     std::string text = header.kind == 'S' ? std::string(item) : utf8_of(characters);
     text.erase(text.find_last_not_of('\0') + 1);

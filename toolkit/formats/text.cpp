@@ -26,9 +26,10 @@ std::string decode_text(std::string_view bytes) {
   const bool is_big_endian = bytes.starts_with("\xFE\xFF");
   if (!is_big_endian && !bytes.starts_with("\xFF\xFE"))
     return std::string(bytes.substr(utf8::starts_with_bom(bytes) ? 3 : 0));
+  const size_t high = is_big_endian ? 0 : 1;
   std::u16string units;
   for (size_t at = 2; at + 1 < bytes.size(); at += 2)
-    units += (bytes[at + (is_big_endian ? 0 : 1)] & 0xFF) << 8 | (bytes[at + (is_big_endian ? 1 : 0)] & 0xFF);
+    units.push_back((bytes[at + high] & 0xFF) << 8 | (bytes[at + 1 - high] & 0xFF));
   try {
     return utf8::utf16to8(units);
   } catch (const utf8::exception&) {

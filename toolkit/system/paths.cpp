@@ -65,7 +65,7 @@ std::optional<std::string> path_below(const std::string& folder, const std::stri
   const auto whole = [](const std::string& part) { return (fs::current_path() / part).lexically_normal(); };
   const fs::path rest = whole(path).lexically_relative(whole(folder));
   if (rest.empty() || *rest.begin() == ".." || rest == ".") return std::nullopt;
-  return rest;
+  return rest.string();
 }
 
 std::optional<FileId> file_id(const std::string& path) {

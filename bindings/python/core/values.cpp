@@ -29,7 +29,8 @@ nb::object helper(const char* name) { return nb::module_::import_("onnxrun._valu
 PyArrayObject* as_array(nb::handle value) { return reinterpret_cast<PyArrayObject*>(value.ptr()); }
 
 DataType plain_type_of(nb::handle value) {
-  if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY_RO(as_array(value))) return DataType::Undefined;
+  const bool is_dense = PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(as_array(value));
+  if (!is_dense) return DataType::Undefined;
   for (size_t dtype = 0; dtype < kNumpyTypes.size(); ++dtype) {
     if (kNumpyTypes[dtype] == PyArray_TYPE(as_array(value))) return static_cast<DataType>(dtype);
   }
@@ -119,7 +120,7 @@ void import_numpy() {
 }
 
 nb::object to_str(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+  return checked(PyUnicode_DecodeUTF8(text.data(), text.size(), "surrogateescape"));
 }
 
 std::string from_str(nb::handle text) {
@@ -151,7 +152,8 @@ Array to_input(nb::handle value, const Port& port, std::vector<nb::object>& borr
 }
 
 Array to_destination(nb::handle value, std::string name) {
-  if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY(as_array(value)))
+  const bool is_writable = PyArray_Check(value.ptr()) && PyArray_ISCARRAY(as_array(value));
+  if (!is_writable)
     throw Error(Fault::Input,
                 "output \"" + name + "\" must be bound to a contiguous array that can be written");
   Array array =

@@ -34,12 +34,12 @@ bool are_multiples(const UnalignedFloat* weights, int64_t count, float unit, flo
 // equality. Its weights are whole numbers or simple binary fractions, or small multiples of one step. A
 // learned filter fails both tests within a few weights.
 bool is_handmade(const UnalignedFloat* weights, int64_t count) {
-  constexpr float kMostSteps = 16;
+  constexpr int kMostSteps = 16;
   int64_t first = 0;
   while (first < count && weights[first] == 0) ++first;
   if (first == count) return false;  // zeros are exact either way
   if (are_multiples(weights, count, 1.0F / 256, 0x1p24F)) return true;
-  for (float steps = 1; steps <= kMostSteps; ++steps) {
+  for (int steps = 1; steps <= kMostSteps; ++steps) {
     if (are_multiples(weights + first, count - first, std::abs(weights[first]) / steps, kMostSteps + 0.5F))
       return true;
   }

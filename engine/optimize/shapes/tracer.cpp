@@ -370,7 +370,8 @@ std::vector<Value> Tracer::record(Question question, const std::shared_ptr<Graph
     const std::optional<Answer> now = ask_again(question, *excerpt, host);
     if (!now || now->types.size() != parts.size() || (reshapes && !now->only_reshapes)) return false;
     if (now->expansion != expansion && (is_own || !same_structure(*now->expansion, *expansion))) return false;
-    if (could_run && (trace.folded_bytes += folded_bytes(now->types)) > 2 * kMostFoldedBytes) return false;
+    if (could_run) trace.folded_bytes += folded_bytes(now->types);
+    if (could_run && trace.folded_bytes > 2 * kMostFoldedBytes) return false;
     for (size_t index = 0; index < parts.size(); ++index) {
       if (!parts[index].settle_type(trace, now->types[index], first_new)) return false;
       if (!now->tensors.empty() && !parts[index].settle_elements(trace, now->tensors[index], first_new))
