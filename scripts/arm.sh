@@ -23,13 +23,14 @@ fetch_from_debian() {
   mkdir -p "$state"/{lists/partial,none}
   echo "deb-src [signed-by=$keyring] http://deb.debian.org/debian trixie main" >"$state/sources.list"
   "${apt[@]}" update
-  "${apt[@]}" source --download-only --only-source "$1"
-  rm -f ./*.debian.tar.* ./*.asc
+  "${apt[@]}" source --tar-only --only-source "$1"
+  rm -f ./*.asc
 }
 
 # build_source NAME ORIGIN [CMAKE_OPTION...]
 build_source() (
   local work=$DEPS/cache/sources/$1 notices=$LIBRARIES/share/source-licences/$1
+  [[ $(cat "$notices.built" 2>/dev/null) == "$*" ]] && exit
   say "Building $1 from source"
   rm -rf "$work"
   mkdir -p "$work/source" "$notices"
@@ -45,11 +46,12 @@ build_source() (
       -DCMAKE_C_COMPILER="$TOOLS/bin/$TRIPLE-gcc" -DCMAKE_CXX_COMPILER="$TOOLS/bin/$TRIPLE-g++" "${TOOLCHAIN[@]}" \
       -DCMAKE_{PREFIX_PATH,INSTALL_PREFIX}="$LIBRARIES" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_CXX_STANDARD=20 \
       -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF \
-      -DONNX_CUSTOM_PROTOC_EXECUTABLE="$TOOLS/bin/protoc" "${@:3}" &&
+      -DProtobuf_PROTOC_EXECUTABLE="$TOOLS/bin/protoc" "${@:3}" &&
       cmake --build build --parallel "$JOBS" --target install
   } &>log || die "$1 did not build: see $work/log"
-  find source -maxdepth 1 -type f \( -name 'COPYING*' -o -name 'LICEN[CS]E*' \) -exec cp {} "$notices" \;
+  find source -maxdepth 1 -type f \( -name 'COPYING*' -o -name 'LICEN[CS]E*' -o -name 'NOTICE*' \) -exec cp {} "$notices" \;
   basename ./*.tar.* >"$notices.version"
+  echo "$*" >"$notices.built"
   rm -rf "$work"
 )
 
