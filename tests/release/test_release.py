@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -19,6 +20,8 @@ CELLS = ROOT / "models/ssdcnet/cells.onnx"
 SAMPLES = ROOT / "models/ssdcnet/samples"
 OWN_OPERATOR = ROOT / "examples/own_operator.prototxt"
 TOOLS = (ROOT / ".deps/build/bin").resolve()
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only that release has a wheel")
 
 
 def output_of(*command, **options):
