@@ -50,8 +50,8 @@ add_layer(engine/runtime USES core memory graph kernels ops optimize plan)
 set_source_files_properties(engine/runtime/session.cpp PROPERTIES
                             COMPILE_DEFINITIONS ONNXRUN_VERSION="${PROJECT_VERSION}")
 add_layer(toolkit USES core
-          LIBRARIES ONNX::onnx protobuf::libprotobuf JPEG::JPEG PNG::PNG ZLIB::ZLIB nlohmann_json::nlohmann_json
-                    ${ZIP_LIBRARY})
+          LIBRARIES ONNX::onnx protobuf::libprotobuf JPEG::JPEG PNG::PNG ${ZIP_LIBRARY} ZLIB::ZLIB
+                    nlohmann_json::nlohmann_json)
 
 add_subdirectory(toolkit)
 add_subdirectory(apps/onnxrun)
