@@ -4,7 +4,7 @@
 TOOLS=$DEPS/arm-tools
 LIBRARIES=$DEPS/arm-libraries
 SYSROOT=$TOOLS/$TRIPLE/sysroot
-QEMU=("$DEPS/arm-emulator/bin/qemu-execve-aarch64" -L "$SYSROOT")
+QEMU=("$DEPS/qemu/bin/qemu-aarch64" -L "$SYSROOT")
 TOOLCHAIN=(-DCMAKE_FIND_ROOT_PATH="$LIBRARIES;$SYSROOT" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}"=ONLY"
   -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-Wl,-rpath-link,$LIBRARIES/lib")
 
@@ -14,18 +14,26 @@ if is_cross_build; then
     -DCMAKE_CROSSCOMPILING_EMULATOR="$(IFS=';' && echo "${QEMU[*]}")")
 fi
 
-# fetch_from_debian NAME: into the working folder. apt keeps its lists under .deps, and the system's stay as they are.
-fetch_from_debian() {
+# debian_apt ARGUMENT...: apt-get on Debian 13's packages. Its lists are under .deps, and the system's stay as they are.
+debian_apt() {
   local state=$DEPS/cache/apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg
   local apt=(apt-get -qq -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts="$state/none"
-    -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state" -o APT::Sandbox::User="$(id -un)")
-  [[ -f $keyring && $(command -v apt-get) ]] || die "fetching $1 needs apt-get and the package debian-archive-keyring"
+    -o Dir::State::Lists="$state/lists" -o Dir::State::Status=/dev/null -o Dir::Cache="$state"
+    -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)")
+  [[ -f $keyring && $(command -v apt-get) ]] || die "this needs apt-get and the package debian-archive-keyring"
   mkdir -p "$state"/{lists/partial,none}
-  echo "deb-src [signed-by=$keyring] http://deb.debian.org/debian trixie main" >"$state/sources.list"
+  printf "%s [signed-by=$keyring] http://deb.debian.org/debian trixie main\n" deb deb-src >"$state/sources.list"
   "${apt[@]}" update
-  "${apt[@]}" source --tar-only --only-source "$1"
-  rm -f ./*.asc
+  "${apt[@]}" "$@"
 }
+
+install_qemu() (
+  mkdir -p "$DEPS/qemu"
+  cd "$DEPS/qemu" || exit
+  debian_apt download "$(grep -v '^#' "$SPECS/qemu.txt")"
+  dpkg-deb --fsys-tarfile ./*.deb | tar --extract --strip-components=2 ./usr/bin/qemu-aarch64
+  rm ./*.deb
+)
 
 # build_source NAME ORIGIN [CMAKE_OPTION...]
 build_source() (
@@ -36,7 +44,8 @@ build_source() (
   mkdir -p "$work/source" "$notices"
   cd "$work" || exit
   if [[ $2 == debian ]]; then
-    fetch_from_debian "$1"
+    debian_apt source --tar-only --only-source "$1"
+    rm -f ./*.asc
   else
     python3 -m pip download --quiet --no-deps --no-binary "$1" "$2"
   fi
@@ -71,7 +80,7 @@ create_libraries() {
 
 use_kernel_tools() {
   use_environment arm-tools
-  if is_cross_build; then use_environment arm-emulator; fi
+  if is_cross_build; then install_once qemu "$SPECS/qemu.txt" install_qemu; fi
   install_once arm-libraries "$SPECS/arm-libraries.yml" create_libraries
   use_sources arm-test-sources.txt
 }
