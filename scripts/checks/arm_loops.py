@@ -27,7 +27,7 @@ class Kernel:
 
 KERNELS = [
     Kernel("float32 product", "matmul/f32", r"multiply_tiles<.*Float32, 6, 4>", "fmla"),
-    Kernel("float32 convolution", "conv/direct", r"multiply_runs<6, 4>", "fmla"),
+    Kernel("float32 convolution", "conv/direct", r"multiply_series<6, 4>", "fmla"),
     Kernel("int8, dot product", "matmul/int8", r"multiply_tile<.*SignedQuadSums, 12>", "sdot"),
     Kernel("int8, i8mm", "matmul/int8", r"multiply_tile<.*OctetSums, 12>", "smmla"),
     Kernel("int8, Armv8.0", "matmul/int8", r"multiply_tile<.*WideningSums, 6>", "smull", False),
