@@ -1,62 +1,76 @@
-"""Measures the machine's multiply-add peak, and the share of it that each network's top kernel reaches."""
+"""Gives the share of its roof that each network's top kernel reaches."""
 
-import subprocess
-import tempfile
+import re
+from collections import Counter
+from functools import cache
 from pathlib import Path
 
-from scripts.bench import harness
+from scripts.bench import harness, roofs
 
-# Twelve independent sums hide the latency of the multiply-add.
-SOURCE = """
-#include <chrono>
-#include <cstdio>
-using Vector = float __attribute__((vector_size(LANES * 4)));
-int main(int count, char**) {
-  constexpr long kRounds = 100'000'000;
-  Vector sums[12] = {}, factor = Vector{} + 0.5F * count;
-  const auto start = std::chrono::steady_clock::now();
-  for (long round = 0; round < kRounds; ++round) {
-#pragma GCC unroll 12
-    for (Vector& sum : sums) asm volatile("vfmadd231ps %1, %1, %0" : "+v"(sum) : "v"(factor));
-  }
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  std::printf("%f", kRounds * 12 * LANES * 2 / time.count() / 1e9);
-}
-"""
-WINOGRAD_SAVING = 4  # F(4,3) does 36 multiplications in place of 144
+QUANTISED = [
+    "resnet18-qdq",
+    "yolo-qdq",
+    "efficientnet_b0-qdq",
+    "smart-turn-int8",
+    "minilm-int8",
+    "whisper-encoder-int8",
+    "smollm-int8-prefill",
+    "minilm-q4",
+    "smollm-genai-int4-prefill",
+]
+DECODERS = ["smollm-optimum-decode", "smollm-int8-decode", "smollm-genai-int4-decode"]
 
 
-def peak_gflops(threads: int, rounds: int) -> float:
-    wide = "avx512f" in Path("/proc/cpuinfo").read_text()
-    flags = ["-DLANES=16", "-mavx512f"] if wide else ["-DLANES=8", "-mavx2", "-mfma"]
-    with tempfile.TemporaryDirectory() as scratch:
-        program = harness.compiled(SOURCE, Path(scratch, "peak"), *flags)
+def arithmetic_of(kernel: str) -> tuple[str, float]:
+    """The type that a kernel multiplies in, and how many of the plain multiplications it does with one."""
+    if kernel == "winograd_f43":
+        return "float32", 144 / 36
+    if kernel == "int8_winograd":
+        return "int16", 36 / 16
+    return "int8" if kernel.startswith(("int8", "gemm int8")) else "float32", 1
 
-        def on_all_threads() -> float:
-            processes = [subprocess.Popen([program], stdout=subprocess.PIPE) for _ in range(threads)]
-            return sum(float(process.communicate()[0]) for process in processes)
 
-        return max(on_all_threads() for _ in range(rounds))
+def top_kernel(model: Path, inputs: Path, threads: int) -> tuple[str, float, float]:
+    """Its name, its share of the time, and the billions of plain operations that it stands for a second."""
+    profile = harness.onnxrun("bench", model, "--input", inputs, "--threads", threads, "--profile")
+    times: Counter[str] = Counter()
+    work: Counter[str] = Counter()
+    for row in profile["kernels"]:
+        kernel = re.split("[+:]", row["kernel"])[0]
+        times[kernel] += row["ms"]
+        work[kernel] += row["ms"] * (row.get("gflops") or 0)
+    ((kernel, ms),) = times.most_common(1)
+    return kernel, ms / times.total(), work[kernel] / ms
 
 
 def main() -> None:
-    names = [name for name in harness.NETWORKS if name != "col2im"]
-    args = harness.parser_for(__doc__, names).parse_args()
-    peak = peak_gflops(args.threads, args.rounds)
-    print(f"{harness.describe_machine()}; peak {peak:.0f} GFLOPS on {args.threads} threads")
-    harness.print_header("Work", "Top kernel", "Share of the time", "GFLOPS done", "Share of the peak")
-    for name in args.only:
-        model, inputs = harness.network_files(args.folder, name)
-        profile = harness.onnxrun("bench", model, "--input", inputs, "--threads", args.threads, "--profile")
-        totals: dict[str, list[float]] = {}
-        for row in profile["kernels"]:
-            total = totals.setdefault(row["kernel"].split("+")[0], [0, 0])
-            total[0] += row["ms"]
-            total[1] += row["ms"] * (row.get("gflops") or 0)
-        kernel, (ms, work) = max(totals.items(), key=lambda item: item[1][0])
-        gflops = work / ms / (WINOGRAD_SAVING if kernel.startswith("winograd") else 1)
-        share = ms / sum(total[0] for total in totals.values())
-        harness.print_row(harness.NETWORKS[name], kernel, f"{share:.0%}", gflops, f"{gflops / peak:.0%}")
+    parser = harness.parser_for(__doc__, [name for name in harness.NETWORKS if name != "col2im"])
+    parser.add_argument("--zoo", type=Path, help="adds its quantised models and decoders")
+    args = parser.parse_args()
+    roof_of = cache(lambda kind: roofs.arithmetic(kind, args.threads, args.rounds))
+    files = {harness.NETWORKS[name]: harness.network_files(args.folder, name) for name in args.only}
+    if args.zoo:
+        files |= {name: (args.zoo / name / "model.onnx", args.zoo / name / "inputs.npz") for name in QUANTISED}
+
+    print(f"{harness.describe_machine()}; {args.threads} threads")
+    harness.print_header("Work", "Top kernel", "Share of the time", "GOPS", "Roof, GOPS", "Share of the roof")
+    for title, (model, inputs) in files.items():
+        turns = [top_kernel(model, inputs, args.threads) for _ in range(args.rounds)]
+        kernel, share, rate = max(turns, key=lambda turn: turn[2])
+        kind, saving = arithmetic_of(kernel)
+        done, roof = rate / saving, roof_of(kind)
+        harness.print_row(title, kernel, f"{share:.0%}", done, roof, f"{done / roof:.0%}")
+    if not args.zoo:
+        return
+
+    roof = roofs.reading(args.threads, args.rounds)
+    harness.print_header("One token", "ms", "Weights read, GB/s", "Roof, GB/s", "Share of the roof")
+    for name in DECODERS:
+        given = (args.zoo / name / "model.onnx", "--input", args.zoo / name / "inputs.npz")
+        turns = [harness.onnxrun("bench", *given, "--threads", args.threads) for _ in range(args.rounds)]
+        ms = min(turn["min_ms"] for turn in turns)
+        rate = sum(file.stat().st_size for file in (args.zoo / name).glob("model.onnx*")) / ms / 1e6
+        harness.print_row(name, ms, rate, roof, f"{rate / roof:.0%}")
 
 
 if __name__ == "__main__":

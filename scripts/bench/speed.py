@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scripts.bench import harness, peers
+from scripts.bench import chart, harness, peers
 
 SECONDS_PER_TURN = 0.3
 QUICK_WORK_ROUNDS = 4  # times as many, since a short turn is more easily spoilt by a noisy moment
@@ -46,25 +46,6 @@ def compare(folder: Path, name: str, threads: int, rounds: int) -> dict[str, flo
     return harness.interleave(jobs, rounds * (QUICK_WORK_ROUNDS if ms < 1000 else 1))
 
 
-def draw_chart(results: dict[str, dict[str, float]], path: Path) -> None:
-    import matplotlib.pyplot as plt
-
-    colours = {"onnxrun": "#d1495b", "ONNX Runtime": "#8d99ae", "OpenVINO": "#2b2d42"}
-    figure, axes = plt.subplots(figsize=(7, 1 + 0.6 * len(results)), layout="constrained")
-    for place, (engine, colour) in enumerate(colours.items()):
-        speeds = [min(ms["ONNX Runtime"], ms["OpenVINO"]) / ms[engine] for ms in results.values()]
-        bars = axes.barh(
-            np.arange(len(results)) + 0.27 * (place - 1), speeds, 0.27, color=colour, label=engine
-        )
-        axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
-    axes.set_yticks(range(len(results)), list(results))
-    axes.invert_yaxis()
-    axes.set_xlabel("speed relative to the faster peer")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
-    figure.savefig(path, dpi=100)
-
-
 def main() -> None:
     parser = harness.parser_for(__doc__, harness.NETWORKS)
     parser.add_argument("--chart", type=Path, help="also draws the results in this picture")
@@ -72,14 +53,13 @@ def main() -> None:
 
     print(f"{harness.describe_machine()}; {peers.versions()}; {args.threads} threads")
     harness.print_header("Work", "onnxrun, ms", "ONNX Runtime, ms", "OpenVINO, ms", "Speed-up on the faster")
-    results = {}
+    ratios = {}
     for name in args.only:
-        ms = results[harness.NETWORKS[name]] = compare(args.folder, name, args.threads, args.rounds)
-        harness.print_row(
-            harness.NETWORKS[name], *ms.values(), min(ms["ONNX Runtime"], ms["OpenVINO"]) / ms["onnxrun"]
-        )
+        ms, title = compare(args.folder, name, args.threads, args.rounds), harness.NETWORKS[name]
+        ratios[title] = min(ms["ONNX Runtime"], ms["OpenVINO"]) / ms["onnxrun"]
+        harness.print_row(title, *ms.values(), ratios[title])
     if args.chart:
-        draw_chart(results, args.chart)
+        chart.draw({"float32": ratios}, args.chart)
 
 
 if __name__ == "__main__":
