@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(onnxrun VERSION 1.0.0 LANGUAGES CXX)
 
 option(ONNXRUN_TESTS "Build the unit tests" ON)
+option(ONNXRUN_UNITY "Compile each folder as one unit: quicker from nothing, slower after an edit" ON)
 option(ONNXRUN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(ONNXRUN_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 option(ONNXRUN_KERNELS_ONLY "Build only the kernels and their tests, which need few libraries" OFF)
@@ -44,11 +45,11 @@ find_library(ZIP_LIBRARY zip REQUIRED)
 add_layer(engine/memory USES core)
 add_layer(engine/graph USES core LIBRARIES ONNX::onnx protobuf::libprotobuf)
 add_layer(engine/ops USES core graph kernels LIBRARIES ${RE2_LIBRARY})
+set_target_properties(onnxrun_ops PROPERTIES UNITY_BUILD_UNIQUE_ID kRows) # renames the kRows that ends each file
 add_layer(engine/optimize USES core graph kernels ops)
 add_layer(engine/plan USES core memory graph kernels ops optimize)
 add_layer(engine/runtime USES core memory graph kernels ops optimize plan)
-set_source_files_properties(engine/runtime/session.cpp PROPERTIES
-                            COMPILE_DEFINITIONS ONNXRUN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(onnxrun_runtime PRIVATE ONNXRUN_VERSION="${PROJECT_VERSION}")
 add_layer(toolkit USES core
           LIBRARIES ONNX::onnx protobuf::libprotobuf JPEG::JPEG PNG::PNG ${ZIP_LIBRARY} ZLIB::ZLIB
                     nlohmann_json::nlohmann_json)

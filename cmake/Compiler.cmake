@@ -19,6 +19,24 @@ if(CCACHE)
                                   CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
+# Compiles each folder of the target's sources as one unit, since reading the standard headers takes longer than
+# compiling a typical file. A name must therefore be unique in its folder, even in an unnamed namespace.
+function(compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ONNXRUN_UNITY} UNITY_BUILD_MODE GROUP)
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>) # meant for headers
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    # The first includes the file again for each instruction set, and the second must come before fmt is used.
+    file(STRINGS ${source} stands_alone REGEX "^#include <(hwy/foreach_target|fmt/format).h>")
+    if(NOT stands_alone)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME name)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+    endif()
+  endforeach()
+endfunction()
+
 # ONNX's integers wrap around. A multiply-add is fused only where a kernel asks for one, so that results are
 # the same from every compiler.
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -fwrapv -ffp-contract=off)
@@ -28,6 +46,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   # Each kernel is compiled once, for Armv8.0; the 8-bit products find their extensions at run time.
   add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
   add_compile_options(-fsigned-char -Wno-psabi) # as on x86-64, so that text compares and sorts alike
+elseif(ONNXRUN_SANITIZE)
+  # One instruction set, for a third of the time to compile. The others are made from the same source.
+  add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
+  add_compile_options(-march=haswell -maes)
 else()
   # Each kernel is compiled for AVX-512, AVX2 and the x86-64 baseline; more targets cost build time and gain nothing.
   add_compile_definitions(
@@ -35,7 +57,7 @@ else()
 endif()
 
 if(ONNXRUN_SANITIZE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -DNDEBUG")
   add_compile_definitions(ONNXRUN_CHECKED)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   # With these checks every vector stays in memory, and GCC takes minutes over one unrolled kernel. A null pointer or

@@ -30,6 +30,7 @@ function(add_layer folder)
   endif()
   # Objects rather than an archive: nothing refers to an operator's file but the rows that it adds to the table.
   add_library(onnxrun_${name} OBJECT ${sources})
+  compile_by_folder(onnxrun_${name})
   show_layers(onnxrun_${name} ${name} ${layer_USES})
   target_link_libraries(onnxrun_${name} PRIVATE fmt::fmt ${layer_LIBRARIES})
   if(folder MATCHES "^engine/")

@@ -8,7 +8,7 @@ namespace {
 using Space = Address::Space;
 
 // What is known of a value's memory. A view defers to its `owner`, the value that it is a view of.
-struct Slot {
+struct ValueSlot {
   ValueId owner = kNoValue;
   size_t offset_in_owner = 0;
 
@@ -47,7 +47,7 @@ class Placer {
   }
 
  private:
-  Slot& owner(ValueId id) { return slots_[slots_[id].owner]; }
+  ValueSlot& owner(ValueId id) { return slots_[slots_[id].owner]; }
   size_t bytes(ValueId id) const { return graph_.type(id).bytes(); }
 
   void trace(int32_t step) {
@@ -58,7 +58,7 @@ class Placer {
       if (!steps_[step].part_offsets.empty()) owner(id).last_joined = step;
     }
     if (const auto offset = steps_[step].view_offset) {
-      const Slot& source = slots_[node.inputs[0]];
+      const ValueSlot& source = slots_[node.inputs[0]];
       slots_[node.outputs[0]] = {source.owner, source.offset_in_owner + *offset};
       return;
     }
@@ -70,7 +70,7 @@ class Placer {
   // Whether the memory of this value is its alone, and ours to move.
   bool is_movable(ValueId id) {
     if (id == kNoValue) return false;
-    const Slot& slot = owner(id);
+    const ValueSlot& slot = owner(id);
     return slot.born >= 0 && !slot.is_output && !slot.is_part && bytes(id) == bytes(slots_[id].owner);
   }
 
@@ -94,11 +94,11 @@ class Placer {
 
   void embed_parts(int32_t step) {
     const Node& node = graph_.nodes[step];
-    Slot& whole = slots_[node.outputs[0]];
+    ValueSlot& whole = slots_[node.outputs[0]];
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       const ValueId id = node.inputs[index];
       if (!is_movable(id)) continue;
-      Slot& part = owner(id);
+      ValueSlot& part = owner(id);
       // A Copy is there to keep a few rows without keeping a large buffer alive.
       if (part.last_joined != step || graph_.nodes[part.born].op == "Copy") continue;
       part.is_part = true;
@@ -123,7 +123,7 @@ class Placer {
     for (int32_t step = std::ssize(steps_) - 1; step >= 0; --step) {
       for (const ValueId id : graph_.nodes[step].outputs) {
         if (id == kNoValue || slots_[id].owner != id) continue;
-        const Slot& slot = slots_[id];
+        const ValueSlot& slot = slots_[id];
         Address& address = placement.values[id];
         if (slot.host != kNoValue) {
           address = placement.values[slot.host];
@@ -171,7 +171,7 @@ class Placer {
 
   const Graph& graph_;
   std::span<const Lowering> steps_;
-  std::vector<Slot> slots_;
+  std::vector<ValueSlot> slots_;
 };
 
 }  // namespace

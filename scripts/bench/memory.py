@@ -11,8 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
+import onnx.parser
 
 from scripts.bench import harness
+
+UPSCALER = """<ir_version: 10, opset_import: ["": 21]>
+upscale (float[1, 3, 540, 960] x) => (float[1, 3, 2160, 3840] y) {
+  deep = Conv <pads = [1, 1, 1, 1]> (x, a)
+  twice = DepthToSpace <blocksize = 2, mode = "CRD"> (deep)
+  four_times = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1]> (twice, b)
+  y = Conv <pads = [1, 1, 1, 1]> (four_times, c)
+}"""
 
 
 def bench_random(args: argparse.Namespace, name: str, **dimensions: int) -> Any:
@@ -121,10 +131,24 @@ def random_lengths(args: argparse.Namespace) -> None:
     harness.print_row("10,000 calls of 1 to 48 tokens", float(varied), varied / largest)
 
 
+def upscaler(args: argparse.Namespace) -> None:
+    model = onnx.parser.parse_model(UPSCALER)
+    shapes = {"a": (128, 3, 3, 3), "b": (32, 32, 4, 4), "c": (3, 32, 3, 3)}
+    for name, shape in shapes.items():
+        weights = np.random.default_rng(0).normal(0, 0.1, shape).astype(np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        onnx.save(model, file.name)
+        result = harness.onnxrun("bench", file.name, "--random", "--runs", 1, "--threads", args.threads)
+    harness.print_header("An upscaler of 32 channels", "MiB")
+    harness.print_row("540x960 to 2160x3840", float(result["peak_rss_mib"]))
+
+
 PARTS = {
     "peer": beside_onnxruntime,
     "pictures": large_pictures,
     "clips": long_clips,
+    "upscaler": upscaler,
     "sizes": many_sizes,
     "lengths": random_lengths,
     "limits": under_limits,

@@ -11,11 +11,11 @@
 namespace onnxrun::kernels {
 namespace {
 
-using Bytes = std::vector<std::byte>;
+using Storage = std::vector<std::byte>;
 
-Bytes random_bytes(int64_t count, uint32_t seed) {
+Storage random_storage(int64_t count, uint32_t seed) {
   std::minstd_rand random(seed + 1);
-  Bytes bytes(count);
+  Storage bytes(count);
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random() >> 8);
   return bytes;
 }
@@ -52,10 +52,10 @@ Layout random_layout(const Shape& shape, bool may_broadcast, std::mt19937& rando
 
 // Also proves that nothing else is written, and that the source may lie at an odd address.
 void expect_plain_result(const Shape& shape, const Layout& from, const Layout& to, int64_t size) {
-  const Bytes storage = random_bytes(from.extent * size + 1, 1);
+  const Storage storage = random_storage(from.extent * size + 1, 1);
   const std::byte* source = storage.data() + 1;
-  Bytes expected = random_bytes(to.extent * size, 2);
-  Bytes actual = expected;
+  Storage expected = random_storage(to.extent * size, 2);
+  Storage actual = expected;
   Ints index(shape.size(), 0);
   do {
     std::memcpy(&expected[to.at(index) * size], source + from.at(index) * size, size);
@@ -115,18 +115,18 @@ TEST(Fill, WritesExactlyTheCount) {
 TEST(Concatenation, JoinsShortAndLongRows) {
   for (const Ints& widths : {Ints{4, 12, 0, 1}, Ints{0, 40'000, 3, 0, 16'384, 0}, Ints{16'384, 16'384}}) {
     for (const int64_t rows : {int64_t{1}, 20'000 / widths[1] + 3}) {
-      std::vector<Bytes> parts;
+      std::vector<Storage> parts;
       std::vector<const std::byte*> pointers;
       for (const int64_t width : widths) {
-        pointers.push_back(parts.emplace_back(random_bytes(rows * width, parts.size())).data());
+        pointers.push_back(parts.emplace_back(random_storage(rows * width, parts.size())).data());
       }
-      Bytes expected;
+      Storage expected;
       for (int64_t row = 0; row < rows; ++row) {
         for (size_t part = 0; part < parts.size(); ++part) {
           std::copy_n(pointers[part] + row * widths[part], widths[part], std::back_inserter(expected));
         }
       }
-      Bytes actual(expected.size());
+      Storage actual(expected.size());
       Concatenation(rows, widths)(pointers, actual.data());
       EXPECT_TRUE(actual == expected) << rows << " rows of " << to_string(widths);
     }

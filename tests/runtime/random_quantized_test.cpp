@@ -13,12 +13,12 @@ namespace onnxrun::testing {
 namespace {
 
 // Each motif turns the floats `x` into other floats. One that does not suit its input throws.
-class Generator {
+class QuantizedGenerator {
  public:
-  explicit Generator(uint32_t seed) : random_(seed), g_(seed) {}
+  explicit QuantizedGenerator(uint32_t seed) : random_(seed), g_(seed) {}
 
   GraphBuilder build() && {
-    using G = Generator;
+    using G = QuantizedGenerator;
     Shape shape{between(1, 2), pick<int64_t>({1, 3, 8, 16, 19})};
     for (int64_t spatial = pick<int64_t>({0, 1, 2, 2, 2, 3}); spatial > 0; --spatial)
       shape.push_back(between(1, 7));
@@ -238,7 +238,7 @@ TEST(RandomQuantizedGraphs, AgreeWithThePlainPath) {
   std::set<std::string> seen;
   const Range range = seeds(500);
   for (int64_t seed = range.begin; seed < range.end; ++seed) {
-    const GraphBuilder graph = Generator(seed).build();
+    const GraphBuilder graph = QuantizedGenerator(seed).build();
     SCOPED_TRACE(format("seed {}\n{}", seed, graph.listing()));
     const Outcome plain = run_checked(graph, Optimize::Off);
     // Winograd in floats is not exact, and a near miss might reach it at the next level.
@@ -257,7 +257,7 @@ TEST(RandomQuantizedGraphs, AgreeAtOtherShapes) {
   const Range range = seeds(200);
   int64_t rebound = 0;
   for (int64_t seed = range.begin; seed < range.end; ++seed) {
-    GraphBuilder builder = Generator(seed).build();
+    GraphBuilder builder = QuantizedGenerator(seed).build();
     SCOPED_TRACE(format("seed {}\n{}", seed, builder.listing()));
     Graph source = builder.graph();
     for (const Tensor& input : builder.inputs()) source.freedoms.push_back({iota(input.rank())});

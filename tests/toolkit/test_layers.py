@@ -11,7 +11,8 @@ from support.program import ROOT
 
 def sees(folder, header):
     entries = json.loads((ROOT / "build/compile_commands.json").read_text())
-    entry = next(entry for entry in entries if entry["file"].startswith(f"{ROOT / folder}/"))
+    target = {"apps": "onnxrun_program"}.get(folder, "onnxrun_" + folder.removeprefix("engine/"))
+    entry = next(entry for entry in entries if f"/{target}.dir/" in entry["command"])
     compiler, *flags = shlex.split(entry["command"])
     source = f'#if !__has_include("{header}")\n#error\n#endif\n'
     command = [compiler, *(flag for flag in flags if flag.startswith("-I")), "-E", "-xc++", "-"]

@@ -36,17 +36,17 @@ void limit_scans(j_common_ptr codec) {
   }
 }
 
-struct Decoder : jpeg_decompress_struct {
-  Decoder() : jpeg_decompress_struct{} {
+struct JpegDecoder : jpeg_decompress_struct {
+  JpegDecoder() : jpeg_decompress_struct{} {
     err = jpeg_std_error(&errors);
     errors.error_exit = throw_failure;
     errors.emit_message = refuse_lost_data;
     jpeg_create_decompress(this);
     progress = &monitor;
   }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { jpeg_destroy_decompress(this); }
+  JpegDecoder(const JpegDecoder&) = delete;
+  JpegDecoder& operator=(const JpegDecoder&) = delete;
+  ~JpegDecoder() { jpeg_destroy_decompress(this); }
 
   jpeg_error_mgr errors{};
   jpeg_progress_mgr monitor{.progress_monitor = limit_scans};
@@ -71,7 +71,7 @@ struct Encoder : jpeg_compress_struct {
   unsigned long size = 0;
 };
 
-std::string_view find_exif(const Decoder& decoder) {
+std::string_view find_exif(const JpegDecoder& decoder) {
   constexpr std::string_view kSignature("Exif\0\0", 6);
   for (const jpeg_marker_struct* marker = decoder.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
@@ -90,7 +90,7 @@ void inks_to_rgb(const uint8_t* inks, uint8_t* rgb, int64_t width) {
 }  // namespace
 
 DecodedPicture decode_jpeg(Bytes bytes, const PictureRequest& request) {
-  Decoder decoder;
+  JpegDecoder decoder;
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_save_markers(&decoder, JPEG_APP0 + 1, UINT16_MAX);
   jpeg_read_header(&decoder, TRUE);

@@ -26,7 +26,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int64_t kRows = Forest::kRows;
+constexpr int64_t kMostRows = Forest::kMostRows;
 using CodeTag = hn::CappedTag<int32_t, kMostLanes>;
 using Codes = hn::Vec<CodeTag>;
 
@@ -64,10 +64,10 @@ void sweep(const Forest::Node* nodes, Forest::Tree tree, const int32_t* codes, i
 
 constexpr int64_t kTreesAtOnce = 8;
 
-// Rows on their way through trees. A place is where a leaf goes: the tree's number times kRows, plus the
+// Rows on their way through trees. A place is where a leaf goes: the tree's number times kMostRows, plus the
 // row's.
 struct Walkers {
-  using List = std::array<int32_t, kTreesAtOnce * kRows + kMostLanes>;
+  using List = std::array<int32_t, kTreesAtOnce * kMostRows + kMostLanes>;
 
   List at;
   List places;
@@ -91,7 +91,7 @@ void walk(const Forest::Node* nodes, Walkers& walkers, const int32_t* codes, int
     for (int64_t i = 0; i < count; ++i) {
       const Forest::Node& node = nodes[walkers.at[i]];
       walkers.at[i] =
-          node.next[static_cast<int>(codes[node.codes + (walkers.places[i] & (kRows - 1))] > node.bound)];
+          node.next[static_cast<int>(codes[node.codes + (walkers.places[i] & (kMostRows - 1))] > node.bound)];
     }
     int64_t kept = 0;
     int64_t done = arrived.count;
@@ -120,22 +120,22 @@ bool prefers_sweep(Forest::Tree tree, int64_t count) {
 // Calls `tally(leaves)` for each tree in turn.
 void find_leaves(const Forest::Node* nodes, std::span<const Forest::Tree> trees, const int32_t* codes,
                  int64_t count, Callback<const int32_t*> tally) {
-  std::array<int32_t, kTreesAtOnce * kRows> leaves;
+  std::array<int32_t, kTreesAtOnce * kMostRows> leaves;
   Walkers walkers;
   for (int64_t first = 0; first < std::ssize(trees); first += kTreesAtOnce) {
     const auto some = trees.subspan(first, std::min(kTreesAtOnce, std::ssize(trees) - first));
     for (size_t i = 0; i < some.size(); ++i) {
       if (prefers_sweep(some[i], count)) {
-        sweep(nodes, some[i], codes, count, &leaves[i * kRows]);
+        sweep(nodes, some[i], codes, count, &leaves[i * kMostRows]);
         continue;
       }
       std::fill_n(&walkers.at[walkers.count], count, some[i].root);
       std::iota(&walkers.places[walkers.count], &walkers.places[walkers.count + count],
-                static_cast<int32_t>(i * kRows));
+                static_cast<int32_t>(i * kMostRows));
       walkers.count += count;
     }
     walk(nodes, walkers, codes, leaves.data());
-    for (size_t i = 0; i < some.size(); ++i) tally(&leaves[i * kRows]);
+    for (size_t i = 0; i < some.size(); ++i) tally(&leaves[i * kMostRows]);
   }
 }
 
@@ -155,7 +155,7 @@ void Forest::encode(const void* rows, int64_t stride, int64_t count, int32_t* co
       const auto code = static_cast<int32_t>(code_of(order_key(value)));
       codes[row] = std::isnan(value) ? missing : code;
     }
-    codes += kRows;
+    codes += kMostRows;
   };
   for (const Column& column : columns_) {
     if (narrow_) {

@@ -40,13 +40,13 @@ struct Ensemble {
 // Edges, leaves and targets must be in range. A cycle is refused.
 class Forest {
  public:
-  static constexpr int64_t kRows = 64;  // the most in one call
+  static constexpr int64_t kMostRows = 64;  // the most in one call
 
   // The rows will be float32 if `narrow`, and otherwise float64.
   Forest(const Ensemble& ensemble, bool narrow);
 
   int64_t features() const { return features_; }  // the least that a row must have
-  size_t scratch_bytes() const { return columns_.size() * kRows * sizeof(int32_t); }
+  size_t scratch_bytes() const { return columns_.size() * kMostRows * sizeof(int32_t); }
 
   // Fills `scores`, which is [count, targets]. A target that gets no vote is 0. Runs on the calling thread.
   void score(const void* rows, int64_t stride, int64_t count, double* scores, std::byte* scratch) const;

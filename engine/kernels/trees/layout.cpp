@@ -124,9 +124,10 @@ class Forest::Builder {
   int32_t add_node(int64_t bound, int32_t low, int32_t high, bool missing_is_high) {
     const auto [column, is_new] = columns_.try_emplace({feature_, missing_is_high}, forest_.columns_.size());
     if (is_new) forest_.columns_.push_back({feature_, missing_is_high ? INT32_MAX : INT32_MIN});
-    require(std::ssize(forest_.nodes_) < kMost && column->second * kRows < kMost, "the trees are too large");
+    require(std::ssize(forest_.nodes_) < kMost && column->second * kMostRows < kMost,
+            "the trees are too large");
     const auto position = static_cast<int32_t>(forest_.nodes_.size());
-    forest_.nodes_.push_back({static_cast<int32_t>(column->second * kRows), 0, {low, high}});
+    forest_.nodes_.push_back({static_cast<int32_t>(column->second * kMostRows), 0, {low, high}});
     bounds_.push_back(bound);
     lowest_.push_back(std::min({position, lowest_from(low), lowest_from(high)}));
     return position;
@@ -135,7 +136,7 @@ class Forest::Builder {
   // The key of a float64 is too wide to be its code, so there a bound becomes its rank in its column.
   void set_bounds() {
     const auto bounds_beside = [&](size_t node) -> Ints& {
-      return forest_.columns_[forest_.nodes_[node].codes / kRows].bounds;
+      return forest_.columns_[forest_.nodes_[node].codes / kMostRows].bounds;
     };
     for (size_t node = 0; node < bounds_.size() && !forest_.narrow_; ++node)
       bounds_beside(node).push_back(bounds_[node]);

@@ -8,7 +8,7 @@
 #include "ops/expansion.h"
 #include "ops/parameters.h"
 
-namespace onnxrun {
+namespace onnxrun::standard_attention {
 namespace {
 
 enum Input : size_t { kQ, kK, kV, kMask, kPastKey, kPastValue, kLengths };
@@ -224,4 +224,4 @@ void attention(OpContext& op) { Builder(op).build(); }
 const OperatorRows kRows{{"Attention", 23, 7, attention, WidensHalves}};
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::standard_attention

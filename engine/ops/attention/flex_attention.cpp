@@ -4,7 +4,7 @@
 #include "core/convert.h"
 #include "ops/op.h"
 
-namespace onnxrun {
+namespace onnxrun::flex {
 namespace {
 
 enum Input { Q, K, V };
@@ -66,4 +66,4 @@ void flex_attention(OpContext& op) {
 const OperatorRows kRows{{"ai.onnx.preview.FlexAttention", 1, 3, flex_attention}};
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::flex

@@ -6,7 +6,7 @@
 #include "core/system/threads.h"
 #include "ops/expansion.h"
 
-namespace onnxrun {
+namespace onnxrun::linear_memory {
 namespace {
 
 enum Input : size_t { kQuery, kKey, kValue, kPast, kDecay, kBeta };
@@ -171,4 +171,4 @@ void linear_attention(OpContext& op) {
 const OperatorRows kRows{{"LinearAttention", 27, 6, linear_attention}};
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::linear_memory

@@ -5,7 +5,7 @@
 #include "ops/attention/rotate.h"
 #include "ops/op.h"
 
-namespace onnxrun {
+namespace onnxrun::standard_rotary {
 namespace {
 
 enum Input : size_t { kX, kCos, kSin, kPositions };
@@ -66,4 +66,4 @@ void rotary_embedding(OpContext& op) {
 const OperatorRows kRows{{"RotaryEmbedding", 23, 4, rotary_embedding, WidensHalves}};
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::standard_rotary

@@ -3,7 +3,7 @@
 
 #include "ops/contrib/codes.h"
 
-namespace onnxrun {
+namespace onnxrun::mixture_of_experts {
 namespace {
 
 constexpr size_t kAbsent = SIZE_MAX;
@@ -147,4 +147,4 @@ const OperatorRows kRows{
 };
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::mixture_of_experts

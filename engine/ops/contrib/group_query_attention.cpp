@@ -9,7 +9,7 @@
 #include "ops/attention/rotate.h"
 #include "ops/op.h"
 
-namespace onnxrun {
+namespace onnxrun::grouped_queries {
 namespace {
 
 enum Input : size_t {
@@ -342,4 +342,4 @@ const OperatorRows kRows{{"com.microsoft.GroupQueryAttention", 1, 17, group_quer
                           "no quantised or window-sized cache, and no output of scores"}};
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::grouped_queries

@@ -2,7 +2,7 @@
 #include "ops/quantized/operands.h"
 #include "ops/recurrent/layer.h"
 
-namespace onnxrun {
+namespace onnxrun::quantized_recurrence {
 namespace {
 
 using enum RecurrentLayer::Input;
@@ -67,4 +67,4 @@ void dynamic_quantize_lstm(OpContext& op) {
 const OperatorRows kRows{{"com.microsoft.DynamicQuantizeLSTM", 1, 12, dynamic_quantize_lstm}};
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::quantized_recurrence

@@ -3,7 +3,7 @@
 
 #include "ops/contrib/shorthand.h"
 
-namespace onnxrun {
+namespace onnxrun::contrib_rotary {
 namespace {
 
 enum Input : size_t { kX, kPositions, kCos, kSin };
@@ -78,4 +78,4 @@ const OperatorRows kRows{
 };
 
 }  // namespace
-}  // namespace onnxrun
+}  // namespace onnxrun::contrib_rotary

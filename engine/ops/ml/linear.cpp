@@ -66,7 +66,7 @@ Predictor linear_classifier(std::vector<float> coefficients, std::vector<float> 
 
 namespace {
 
-Predictor read_regressor(OpContext& op) {
+Predictor read_linear_regressor(OpContext& op) {
   Predictor predictor = linear_regressor(op.attribute<std::vector<float>>("coefficients"),
                                          op.attribute<std::vector<float>>("intercepts", {}),
                                          op.attribute<int64_t>("targets", 1));
@@ -74,7 +74,7 @@ Predictor read_regressor(OpContext& op) {
   return predictor;
 }
 
-Predictor read_classifier(OpContext& op) {
+Predictor read_linear_classifier(OpContext& op) {
   op.ignore("multi_class");  // how it was trained
   Predictor predictor = linear_classifier(op.attribute<std::vector<float>>("coefficients"),
                                           op.attribute<std::vector<float>>("intercepts", {}),
@@ -84,8 +84,8 @@ Predictor read_classifier(OpContext& op) {
 }
 
 const OperatorRows kRows{
-    {"ai.onnx.ml.LinearClassifier", 1, 1, [](OpContext& op) { predict(op, read_classifier); }},
-    {"ai.onnx.ml.LinearRegressor", 1, 1, [](OpContext& op) { predict(op, read_regressor); }},
+    {"ai.onnx.ml.LinearClassifier", 1, 1, [](OpContext& op) { predict(op, read_linear_classifier); }},
+    {"ai.onnx.ml.LinearRegressor", 1, 1, [](OpContext& op) { predict(op, read_linear_regressor); }},
 };
 
 }  // namespace

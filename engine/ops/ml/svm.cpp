@@ -91,7 +91,7 @@ double weighted_sum(const float* weights, const float* values, Range range) {
                                std::plus(), std::multiplies<double>());
 }
 
-const Reals& read_reals(OpContext& op, std::string_view name, int64_t count) {
+const Reals& read_exactly(OpContext& op, std::string_view name, int64_t count) {
   const auto& values = op.attribute<Reals>(name);
   require(std::ssize(values) == count, "{} has {} values, but must have {}", name, values.size(), count);
   return values;
@@ -109,19 +109,19 @@ Predictor kernel_regressor(OpContext& op, int64_t count) {
           .features = compare.features(),
           .columns = 1,
           .scratch_bytes = compare.scratch_bytes(),
-          .score = [compare, count, weights = read_reals(op, "coefficients", count),
-                    rho = read_reals(op, "rho", 1)[0]](const Batch& batch) {
+          .score = [compare, count, weights = read_exactly(op, "coefficients", count),
+                    rho = read_exactly(op, "rho", 1)[0]](const Batch& batch) {
             const float* similarities = compare(batch);
             for (int64_t row = 0; row < batch.rows; ++row)
               batch.scores[row] = rho + weighted_sum(weights.data(), similarities + row * count, {0, count});
           }};
 }
 
-Predictor read_regressor(OpContext& op) {
+Predictor read_svm_regressor(OpContext& op) {
   const auto count = op.attribute<int64_t>("n_supports", 0);
   if (count == 0) ignore_kernel(op);
   Predictor predictor =
-      count == 0 ? linear_regressor(op.attribute<Reals>("coefficients"), read_reals(op, "rho", 1), 1)
+      count == 0 ? linear_regressor(op.attribute<Reals>("coefficients"), read_exactly(op, "rho", 1), 1)
                  : kernel_regressor(op, count);
   predictor.transform = read_transform(op);
   if (op.flag("one_class")) {
@@ -210,11 +210,11 @@ Predictor kernel_classifier(OpContext& op, const Ints& sizes, const Tensor& labe
   }
   const Similarities compare(op, count);
   const int64_t pairs = classes * (classes - 1) / 2;
-  tournament.weights = read_reals(op, "coefficients", (classes - 1) * count);
-  tournament.rho = read_reals(op, "rho", pairs);
+  tournament.weights = read_exactly(op, "coefficients", (classes - 1) * count);
+  tournament.rho = read_exactly(op, "rho", pairs);
   if (op.attribute("prob_a", Reals()).size() + op.attribute("prob_b", Reals()).size() > 0) {
-    tournament.slopes = read_reals(op, "prob_a", pairs);
-    tournament.offsets = read_reals(op, "prob_b", pairs);
+    tournament.slopes = read_exactly(op, "prob_a", pairs);
+    tournament.offsets = read_exactly(op, "prob_b", pairs);
   }
   const int64_t columns = tournament.columns();
   return {.name = "support vectors",
@@ -230,7 +230,7 @@ Predictor kernel_classifier(OpContext& op, const Ints& sizes, const Tensor& labe
           }};
 }
 
-Predictor read_classifier(OpContext& op) {
+Predictor read_svm_classifier(OpContext& op) {
   const Tensor labels = read_labels(op, "classlabels_strings", "classlabels_ints");
   const Ints sizes = op.attribute("vectors_per_class", Ints());
   Predictor predictor;
@@ -247,8 +247,8 @@ Predictor read_classifier(OpContext& op) {
 }
 
 const OperatorRows kRows{
-    {"ai.onnx.ml.SVMClassifier", 1, 1, [](OpContext& op) { predict(op, read_classifier); }},
-    {"ai.onnx.ml.SVMRegressor", 1, 1, [](OpContext& op) { predict(op, read_regressor); }},
+    {"ai.onnx.ml.SVMClassifier", 1, 1, [](OpContext& op) { predict(op, read_svm_classifier); }},
+    {"ai.onnx.ml.SVMRegressor", 1, 1, [](OpContext& op) { predict(op, read_svm_regressor); }},
 };
 
 }  // namespace

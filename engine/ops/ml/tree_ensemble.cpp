@@ -10,7 +10,7 @@ namespace {
 
 using kernels::Ensemble;
 
-static_assert(Batch::kMostRows <= kernels::Forest::kRows);
+static_assert(Batch::kMostRows <= kernels::Forest::kMostRows);
 
 // In the order of the specification's numbers.
 enum class Aggregate { Average, Sum, Min, Max };
@@ -59,7 +59,7 @@ Predictor read_ensemble(OpContext& op) {
   return predictor;
 }
 
-Predictor read_regressor(OpContext& op) {
+Predictor read_tree_regressor(OpContext& op) {
   constexpr Aggregate kAggregates[] = {Aggregate::Sum, Aggregate::Average, Aggregate::Min, Aggregate::Max};
   Predictor predictor =
       predictor_of(op, read_trees_by_name(op, "target", op.attribute<int64_t>("n_targets", 1)),
@@ -77,7 +77,7 @@ bool has_one_score(const Ensemble& ensemble) {
          });
 }
 
-Predictor read_classifier(OpContext& op) {
+Predictor read_tree_classifier(OpContext& op) {
   const Tensor labels = read_labels(op, "classlabels_strings", "classlabels_int64s");
   const Transform transform = read_transform(op);
   Ensemble ensemble = read_trees_by_name(op, "class", labels.count());
@@ -109,8 +109,8 @@ Predictor read_classifier(OpContext& op) {
 
 const OperatorRows kRows{
     {"ai.onnx.ml.TreeEnsemble", 5, 1, [](OpContext& op) { predict(op, read_ensemble); }, WidensHalves},
-    {"ai.onnx.ml.TreeEnsembleClassifier", 1, 1, [](OpContext& op) { predict(op, read_classifier); }},
-    {"ai.onnx.ml.TreeEnsembleRegressor", 1, 1, [](OpContext& op) { predict(op, read_regressor); }},
+    {"ai.onnx.ml.TreeEnsembleClassifier", 1, 1, [](OpContext& op) { predict(op, read_tree_classifier); }},
+    {"ai.onnx.ml.TreeEnsembleRegressor", 1, 1, [](OpContext& op) { predict(op, read_tree_regressor); }},
 };
 
 }  // namespace

@@ -9,14 +9,14 @@
 namespace onnxrun {
 namespace {
 
-const Variable x;
+const Variable sample;
 const Variable d;
 const Number epsilon;
 
 const Pattern kVariance = call("ReduceMean", d* d);
 const Pattern kDeviation = call("Sqrt", kVariance + epsilon);
-const Pattern kMean = shared(call("ReduceMean", x));
-const Pattern kCentred = x - kMean;  // d, in a LayerNormalization
+const Pattern kMean = shared(call("ReduceMean", sample));
+const Pattern kCentred = sample - kMean;  // d, in a LayerNormalization
 
 // The first of the trailing axes that a mean reduces, if it reduces no others and keeps their places.
 std::optional<int64_t> first_reduced_axis(const Editor& editor, const Node& mean) {
@@ -60,7 +60,7 @@ bool recognise_normalisation(Editor& editor, const Node& node) {
   const bool centres = centred && first_reduced_axis(editor, centred->node(kMean)) == axis;
   if (centres) {
     matched.insert(matched.begin(), {&centred->node(kMean), difference});
-    input = (*centred)[x];
+    input = (*centred)[sample];
   }
   editor.become({centres ? "LayerNormalization" : "RMSNormalization",
                  NormalizationParameters{*axis, (*found)[epsilon]}},
