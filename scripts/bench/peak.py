@@ -50,7 +50,9 @@ def main() -> None:
     roof_of = cache(lambda kind: roofs.arithmetic(kind, args.threads, args.rounds))
     files = {harness.NETWORKS[name]: harness.network_files(args.folder, name) for name in args.only}
     if args.zoo:
-        files |= {name: (args.zoo / name / "model.onnx", args.zoo / name / "inputs.npz") for name in QUANTISED}
+        files |= {
+            name: (args.zoo / name / "model.onnx", args.zoo / name / "inputs.npz") for name in QUANTISED
+        }
 
     print(f"{harness.describe_machine()}; {args.threads} threads")
     harness.print_header("Work", "Top kernel", "Share of the time", "GOPS", "Roof, GOPS", "Share of the roof")
@@ -67,8 +69,9 @@ def main() -> None:
     harness.print_header("One token", "ms", "Weights read, GB/s", "Roof, GB/s", "Share of the roof")
     for name in DECODERS:
         given = (args.zoo / name / "model.onnx", "--input", args.zoo / name / "inputs.npz")
-        turns = [harness.onnxrun("bench", *given, "--threads", args.threads) for _ in range(args.rounds)]
-        ms = min(turn["min_ms"] for turn in turns)
+        ms = min(
+            harness.onnxrun("bench", *given, "--threads", args.threads)["min_ms"] for _ in range(args.rounds)
+        )
         rate = sum(file.stat().st_size for file in (args.zoo / name).glob("model.onnx*")) / ms / 1e6
         harness.print_row(name, ms, rate, roof, f"{rate / roof:.0%}")
 
