@@ -130,6 +130,19 @@ def test_table_that_is_a_transposed_weight(tmp_path, weights, is_shared):
     assert ("CompactRows" in plan) == is_shared
 
 
+@pytest.mark.parametrize(("weights", "is_shared"), [("w", True), ("table", False)])
+def test_table_whose_transpose_is_a_weight(tmp_path, weights, is_shared):
+    table = floats(SIZE, SIZE) / 9
+    nodes = [
+        make_node("Gather", ["table", "ids"], ["x"]),
+        make_node("Transpose", ["table"], ["w"]),
+        make_node("MatMul", ["x", weights], ["y"]),
+    ]
+    expected = table[IDS] @ (table.T if is_shared else table)
+    plan = plan_of(tmp_path, nodes, {"ids": IDS}, {"table": table}, expected)
+    assert ("CompactRows" in plan) == ("CompactLinear" in plan) == is_shared
+
+
 def test_table_of_nibbles_that_is_also_a_weight(tmp_path):
     codes, scales = integers(256, 50, 3, 16, dtype=np.uint8), floats(50, 3) / 50
     nibbles = np.stack([codes & 15, codes >> 4], -1).reshape(50, 3, 32)

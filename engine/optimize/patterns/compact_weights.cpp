@@ -83,17 +83,18 @@ std::optional<std::array<ValueId, 3>> dequantized(Editor& editor, const Matrix& 
       node->input(2) == kNoValue ? kNoValue : for_each_block(add_constant(editor, weights.ingredient(2)))};
 }
 
-using Addresses = std::set<const std::byte*>;
+// Where each constant that a Gather reads lies, and whether it reads the transpose.
+using Tables = std::set<std::pair<const std::byte*, bool>>;
 
-// Float32 weights are taken too where that saves a transposed copy of them for a Gather.
-void keep_compact(Editor& editor, const Node& linear, const Addresses& transposed_tables) {
+// Float32 weights are taken too if a Gather reads them, so that they are held once.
+void keep_compact(Editor& editor, const Node& linear, const Tables& tables) {
   const LinearParameters& parameters = *linear.as<LinearParameters>();
   const Matrix weights = source_of({editor.graph().values[linear.inputs[1]], parameters.transposed});
   CompactParameters compact{.depth = editor.shape(linear.inputs[0]).back(),
                             .transposed = weights.transposed,
                             .activation = parameters.activation};
   ValueIds inputs{linear.inputs[0], kNoValue, linear.input(2), linear.input(3)};
-  const bool is_table = weights.value.constant && transposed_tables.contains(weights.value.constant->data());
+  const bool is_table = weights.value.constant && tables.contains({weights.value.constant->data(), !weights.transposed});
   if (const auto parts = dequantized(editor, weights, compact)) {
     inputs[compact_input::kCodes] = (*parts)[0];
     inputs.insert(inputs.end(), {(*parts)[1], (*parts)[2]});
@@ -161,13 +162,13 @@ void gather_from_products(const Draft& draft) {
 }  // namespace
 
 void keep_weights_compact(const Draft& draft) {
-  Addresses transposed_tables;
+  Tables tables;
   for (const Node& node : draft.graph.nodes) {
     const std::optional<Matrix> table = gathered_table(draft.graph, node);
-    if (table && table->transposed) transposed_tables.insert(table->value.constant->data());
+    if (table) tables.emplace(table->value.constant->data(), table->transposed);
   }
   Editor::apply(draft, [&](Editor& editor, Node& node) {
-    if (node.op == "Linear") return keep_compact(editor, node, transposed_tables);
+    if (node.op == "Linear") return keep_compact(editor, node, tables);
     if (gathers_rows(draft.graph, node)) gather_before_widening(editor, node);
   });
   gather_from_products(draft);
