@@ -1,9 +1,12 @@
 """Gives the share of its roof that each network's top kernel reaches."""
 
+import math
 import re
 from collections import Counter
 from functools import cache
 from pathlib import Path
+
+import onnx
 
 from scripts.bench import harness, roofs
 
@@ -43,6 +46,17 @@ def top_kernel(model: Path, inputs: Path, threads: int) -> tuple[str, float, flo
     return kernel, ms / times.total(), work[kernel] / ms
 
 
+def bytes_for_a_token(model: Path) -> int:
+    """The weights, less any table of which only a row is gathered."""
+    graph = onnx.load(model, load_external_data=False).graph
+    read = {name for node in graph.node if not node.op_type.startswith("Gather") for name in node.input}
+    return sum(
+        math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+        for tensor in graph.initializer
+        if tensor.name in read
+    )
+
+
 def main() -> None:
     parser = harness.parser_for(__doc__, [name for name in harness.NETWORKS if name != "col2im"])
     parser.add_argument("--zoo", type=Path, help="adds its quantised models and decoders")
@@ -72,7 +86,7 @@ def main() -> None:
         ms = min(
             harness.onnxrun("bench", *given, "--threads", args.threads)["min_ms"] for _ in range(args.rounds)
         )
-        rate = sum(file.stat().st_size for file in (args.zoo / name).glob("model.onnx*")) / ms / 1e6
+        rate = bytes_for_a_token(args.zoo / name / "model.onnx") / ms / 1e6
         harness.print_row(name, ms, rate, roof, f"{rate / roof:.0%}")
 
 

@@ -48,10 +48,12 @@ def bench_when_busy(folder: Path, name: str, threads: int, key: str) -> float:
         return bench(folder, name, threads, key)
 
 
-def bound_on_many(folder: Path, name: str) -> float:
+def bound_on_many(folder: Path, name: str) -> float | str:
     model, inputs = harness.network_files(folder, name)
     plan = harness.onnxrun("inspect", model, "--input", inputs, "--plan", "--threads", MANY)
     alone = harness.onnxrun("bench", model, "--input", inputs, "--threads", 1, "--runs", 1, "--profile")
+    if [step["op"] for step in alone["steps"]] != [step["op"] for step in plan["steps"]]:
+        return "another plan"
     steps = [(timed["ms"], step["tasks"]) for timed, step in zip(alone["steps"], plan["steps"], strict=True)]
     return sum(ms for ms, _ in steps) / sum(ms * math.ceil(tasks / MANY) / tasks for ms, tasks in steps)
 
