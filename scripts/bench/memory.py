@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,10 @@ upscale (float[1, 3, 540, 960] x) => (float[1, 3, 2160, 3840] y) {
   four_times = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1]> (twice, b)
   y = Conv <pads = [1, 1, 1, 1]> (four_times, c)
 }"""
+# A process starts with its parent's peak, so a small one stands between this one and the program.
+MEASURE = """import resource, subprocess, sys
+code = subprocess.run(sys.argv[1:], capture_output=True).returncode
+print([code, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss])"""
 
 
 def bench_random(args: argparse.Namespace, name: str, **dimensions: int) -> Any:
@@ -109,14 +112,12 @@ def under_limits(args: argparse.Namespace) -> None:
     for name in ("ssdcnet", "dstt", "resnet50", "resnet50-fp16"):
         model, inputs = harness.network_files(args.folder, name)
         ran, ratios = [], []
-        for limit in (48, 64, 80, 100, 120, 140, 160, 180, 200, 220, 240):
+        for limit in (48, 64, 80, 100, 120, 140, 160, 180, 200, 220, 240, 260, 280):
             flags = ["--input", inputs, "--threads", args.threads, "--memory-limit", f"{limit}M"]
-            command = list(map(str, [harness.PROGRAM, model, *flags]))
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-                _, status, usage = os.wait4(process.pid, 0)
-            assert os.waitstatus_to_exitcode(status) in (0, 5), command
-            ratios.append(usage.ru_maxrss / 1024 / limit)
-            ran += [limit] if status == 0 else []
+            code, kibibytes = harness.json_from(sys.executable, "-c", MEASURE, harness.PROGRAM, model, *flags)
+            assert code in (0, 5), (name, limit)
+            ratios.append(kibibytes / 1024 / limit)
+            ran += [limit] if code == 0 else []
             if len(ran) == 2:
                 break
         harness.print_row(name, min(ran, default="none"), max(ratios))

@@ -91,7 +91,7 @@ def upscale(session: Any, path: Path) -> Any:
 def count(session: Any, video: Path) -> Any:
     command = ["ffmpeg", "-v", "error", "-i", str(video), "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
     frames = np.frombuffer(subprocess.check_output(command), "u1").reshape(-1, 240, 320, 3)
-    return [run_on(session, frame) for frame in frames]
+    return [[run_on(session, frame)] for frame in frames]
 
 
 def speech(session: Any, path: Path) -> Any:
