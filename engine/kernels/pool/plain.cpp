@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "core/limits.h"
 #include "core/system/deadline.h"
@@ -13,7 +14,8 @@ namespace {
 // The taps of one window that lie on the image.
 class Box {
  public:
-  Box(const Pool& pool, int64_t window) : rank_(pool.geometry.rank()) {
+  Box(const Pool& pool, int64_t window)
+      : rank_(pool.geometry.rank()), column_(window % pool.geometry.axes.back().windows) {
     int64_t stride = 1;
     for (int64_t index = rank_; index-- > 0;) {
       const WindowAxis& axis = pool.geometry.axes[index];
@@ -29,6 +31,13 @@ class Box {
     plane_ = window * stride;
   }
 
+  // Becomes the next window without a division, if that is in the same row and neither reaches a side of it.
+  bool slide(const WindowAxis& row) {
+    if (counts_[rank_ - 1] != row.kernel || ++column_ == row.windows) return false;
+    first_ += row.stride;
+    return row.start(column_) + row.extent() <= row.image;
+  }
+
   int64_t plane() const { return plane_; }
   double divisor() const { return divisor_; }
 
@@ -41,12 +50,18 @@ class Box {
  private:
   template <class Visit>
   void visit_axis(int64_t axis, int64_t offset, const Visit& visit) const {
-    for (int64_t tap = 0; tap < counts_[axis]; ++tap, offset += steps_[axis]) {
-      axis + 1 == rank_ ? visit(offset) : visit_axis(axis + 1, offset, visit);
-    }
+    if (axis + 1 == rank_) return visit_row(offset, visit);
+    for (int64_t tap = 0; tap < counts_[axis]; ++tap, offset += steps_[axis])
+      axis + 2 == rank_ ? visit_row(offset, visit) : visit_axis(axis + 1, offset, visit);
+  }
+
+  template <class Visit>
+  void visit_row(int64_t offset, const Visit& visit) const {
+    for (int64_t tap = 0; tap < counts_[rank_ - 1]; ++tap) visit(offset + tap * steps_[rank_ - 1]);
   }
 
   int64_t rank_;
+  int64_t column_;
   int64_t plane_ = 0;
   int64_t first_ = 0;
   double divisor_ = 1;
@@ -68,8 +83,12 @@ int64_t to_column_major(const WindowGeometry& geometry, int64_t offset) {
 template <class T>
 int64_t find_maximum(const Box& box, const T* input) {
   int64_t best = -1;
+  T most{};
   box.for_each([&](int64_t at) {
-    if (best < 0 || (!std::isnan(input[best]) && !(input[at] <= input[best]))) best = at;
+    // Arithmetic, since a branch on the data would be mispredicted half the time.
+    const int64_t wins = int{best < 0} | (int{!std::isnan(most)} & int{!(input[at] <= most)});
+    best += wins * (at - best);
+    most = input[best];
   });
   return best;
 }
@@ -98,9 +117,11 @@ void pool_plainly(const Pool& pool, const T* input, T* output, int64_t* indices,
     taps *= std::min(axis.kernel, axis.image);
   }
   parallel_ranges(windows, 16 + taps, [&](int64_t begin, int64_t end) {
+    std::optional<Box> current;
     for (int64_t window = begin; window < end; ++window) {
       if (window % kWindowsBetweenChecks == 0) check_deadline();
-      const Box box(pool, window);
+      if (!current || !current->slide(pool.geometry.axes.back())) current.emplace(pool, window);
+      const Box& box = *current;
       if (pool.kind != Pool::Kind::Max) {
         if constexpr (std::is_floating_point_v<T>)
           output[window] = static_cast<T>(average_or_norm(pool, box, input));
