@@ -94,7 +94,8 @@ void keep_compact(Editor& editor, const Node& linear, const Tables& tables) {
                             .transposed = weights.transposed,
                             .activation = parameters.activation};
   ValueIds inputs{linear.inputs[0], kNoValue, linear.input(2), linear.input(3)};
-  const bool is_table = weights.value.constant && tables.contains({weights.value.constant->data(), !weights.transposed});
+  const bool is_table =
+      weights.value.constant && tables.contains({weights.value.constant->data(), !weights.transposed});
   if (const auto parts = dequantized(editor, weights, compact)) {
     inputs[compact_input::kCodes] = (*parts)[0];
     inputs.insert(inputs.end(), {(*parts)[1], (*parts)[2]});
