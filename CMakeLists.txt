@@ -25,6 +25,8 @@ else()
   find_package(dnnl CONFIG REQUIRED)
   add_layer(engine/kernels USES core LIBRARIES DNNL::dnnl hwy::hwy WITHOUT no_onednn)
 endif()
+# Otherwise a short loop's speed depends on where the linker puts it, by up to a fifth on AMD's cores.
+target_compile_options(onnxrun_kernels PRIVATE -falign-loops=32)
 
 if(ONNXRUN_KERNELS_ONLY)
   add_subdirectory(tests)
